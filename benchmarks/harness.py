@@ -1,5 +1,6 @@
 """What every benchmark shares: the data folder, timing and printing."""
 
+import compileall
 import io
 import os
 import platform
@@ -10,6 +11,7 @@ import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,14 +57,30 @@ class Usage(NamedTuple):
         return f"{self.wall:.1f} s, {self.cpu:.1f} CPU s, {self.peak_gb:.2f} GB"
 
 
+def best_of(repeats: int, *runs: Callable[[], Usage]) -> list[Usage]:
+    """Each run's quickest time. They take turns, so that a busy spell slows all of them."""
+    return [
+        min(times) for times in zip(*([run() for run in runs] for _ in range(repeats)), strict=True)
+    ]
+
+
 def usage(command: Sequence[object], folder: Path | None = None) -> Usage:
     """Run a program in ``folder``, under GNU time."""
+    _compile(Path(__file__).parents[1])
+    os.sync()  # What an earlier program wrote is not this one's to wait for.
     words = ["/usr/bin/time", "--format=%e %U %S %M", *map(str, command)]
     done = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(done.stderr)
     wall, user, system, kibibytes = map(float, done.stderr.splitlines()[-1].split())
     return Usage(wall, user + system, kibibytes * 1024 / 1e9)
+
+
+@cache
+def _compile(tree: Path) -> None:
+    """Give a clone its bytecode, as installing would."""
+    for place in _PACKAGES.values():
+        compileall.compile_dir(tree / place, quiet=1)
 
 
 def run_measured(command: Sequence[object]) -> tuple[float, float]:
@@ -80,6 +98,7 @@ def other_geosoc(version: str, folder: Path) -> list[str]:
             archive = subprocess.check_output(["git", "-C", repository, "archive", version])
             with tarfile.open(fileobj=io.BytesIO(archive)) as files:
                 files.extractall(tree, filter="data")
+    _compile(tree)
     packages = Path(tempfile.mkdtemp(prefix="packages_", dir=folder))
     for name, place in _PACKAGES.items():
         (packages / name).symlink_to(tree / place)

@@ -1,6 +1,6 @@
 """Time the terrain measures against gdaldem and SAGA, from a DEM on disk to layers on disk.
 
-    python -m benchmarks.terrain [--side CELLS] [--six] [--no-peers]
+    python -m benchmarks.terrain [--side CELLS] [--six] [--repeats N] [--no-peers]
 
 The DEM is two real SRTM tiles, mirrored up to the size. Its cells are declared to be 250 m,
 which shortens the 10 km lines of sight of openness, and with them SAGA's run. Every program may
@@ -10,14 +10,16 @@ use all cores, for which gdaldem runs once on each. geosoc's kernels are compile
 import argparse
 import os
 import shlex
+import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import rasterio
 from affine import Affine
 
-from benchmarks.harness import DATA, GEOSOC, Usage, machine, print_table, usage
+from benchmarks.harness import DATA, GEOSOC, Usage, best_of, machine, print_table, usage
 from benchmarks.terrain_peers import GDALDEM, gdaldem_commands, saga_commands
 from geosoc.core import limits
 from geosoc.covariates.terrain import MEASURES, open_dem
@@ -42,8 +44,11 @@ def write_dem(path: Path, side: int) -> Path:
 def build(dem: Path, measures: str) -> Usage:
     """What it takes to run one whole ``geosoc build-stack``."""
     stack = dem.with_suffix(".zarr")
-    options = ["--dem", dem, "--terrain", measures, "-o", stack, "--overwrite"]
-    return usage([*GEOSOC, "build-stack", *options])
+    taken = usage(
+        [*GEOSOC, "build-stack", "--dem", dem, "--terrain", measures, "-o", stack, "--overwrite"]
+    )
+    shutil.rmtree(stack)
+    return taken
 
 
 def gdaldem(dem: Path, options: str = "") -> Usage:
@@ -51,13 +56,17 @@ def gdaldem(dem: Path, options: str = "") -> Usage:
     jobs = dem.with_name("jobs.txt")
     commands = gdaldem_commands(dem, dem.parent).values()
     jobs.write_text("\n".join(shlex.join([*words[1:], *options.split()]) for words in commands))
-    return usage(["xargs", "-a", jobs, "-L", 1, "-P", os.cpu_count(), "gdaldem"])
+    taken = usage(["xargs", "-a", jobs, "-L", 1, "-P", os.cpu_count(), "gdaldem"])
+    for words in commands:
+        Path(words[-1]).unlink()
+    return taken
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--side", type=int, default=4000)
     parser.add_argument("--six", action="store_true", help="only the measures of gdaldem")
+    parser.add_argument("--repeats", type=int, default=3, help="of those six; the best counts")
     parser.add_argument("--no-peers", action="store_true")
     arguments = parser.parse_args()
     cells = arguments.side**2
@@ -67,12 +76,12 @@ def main() -> None:
         small = write_dem(folder / "small.tif", 64)
         dem, measures = write_dem(folder / "dem.tif", arguments.side), ",".join(GDALDEM)
         build(small, measures)
-        runs = {"geosoc, gdaldem's six measures": (six := build(dem, measures))}
+        programs = {"geosoc, gdaldem's six measures": partial(build, dem, measures)}
         if not arguments.no_peers:
-            runs["gdaldem"], runs["gdaldem, to ZSTD tiles"] = (
-                gdaldem(dem),
-                gdaldem(dem, _ZSTD_TILES),
-            )
+            programs["gdaldem"] = partial(gdaldem, dem)
+            programs["gdaldem, to ZSTD tiles"] = partial(gdaldem, dem, _ZSTD_TILES)
+        runs = dict(zip(programs, best_of(arguments.repeats, *programs.values()), strict=True))
+        six, *_ = runs.values()
         ratios = {name: f"{taken.wall / six.wall:.2f}×" for name, taken in runs.items()}
         if not arguments.six:
             build(small, "all")

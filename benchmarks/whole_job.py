@@ -9,6 +9,7 @@ all cores. A run on a tiny country compiles the kernels beforehand.
 
 import argparse
 import os
+import shutil
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +24,7 @@ from benchmarks.country import CRS, METRES, Country
 from benchmarks.harness import GEOSOC, Usage, machine, other_geosoc, print_table, usage
 
 JOB = ("build-stack", "train", "predict-map", "zonal", "report")
-#: The Landsat composite on its own, which is not counted in the job.
+#: The Landsat composite on its own, which is not counted in the job. It runs first, and is removed.
 COMPOSITE = "composite"
 TINY = 0.004
 
@@ -46,11 +47,15 @@ def run_steps(
 ) -> dict[str, Usage]:
     """Run one version's commands, with its outputs in a folder of that name beside the inputs."""
     folder = country.folder.with_name(name)
+    if JOB[0] in steps:
+        shutil.rmtree(folder, ignore_errors=True)
     (folder / "job").mkdir(parents=True, exist_ok=True)
     taken = {}
-    for step in steps:
+    for step in sorted(steps, key=(COMPOSITE, *JOB).index):
         words = [word.replace("IN/", f"{country.folder}/") for word in _STEPS[step].split()]
         taken[step] = usage([*program, *words, "--overwrite"], folder)
+        if step == COMPOSITE:
+            shutil.rmtree(folder / "composite.zarr")
         print(f"{country.side**2:,} pixels, {name}, {step}: {taken[step]}", flush=True)
     if set(JOB) <= set(steps):
         taken["the whole job"] = Usage.in_turn([taken[step] for step in JOB])
