@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Protocol
 
@@ -20,7 +21,7 @@ from rasterio.windows import Window
 from geosoc.core.arrays import Float32
 from geosoc.core.errors import GeosocError
 from geosoc.covariates.source import Job
-from geosoc.grid import describe_extent, missing, moved, subgrid, tile_window, whole, within
+from geosoc.grid import describe_extent, moved, subgrid, tile_window, whole, within
 from geosoc.io.rasters import Raster, open_dataset, open_raster
 from geosoc.io.warp import coarsening, native_window, warp
 
@@ -74,19 +75,23 @@ def from_lattice(
     names: Sequence[str],
     classes: Collection[str] = (),
     native_side: int = _NATIVE_SIDE,
-) -> dict[str, Float32]:
-    """A window of the grid, from the lattice's pixels under it, which are read only once."""
+) -> Float32:
+    """Each layer in a window of the grid, from the lattice's pixels, which are read only once."""
     if lattice == grid:
-        return dict(read(window))
-    layers = {name: missing(window) for name in names}
+        found = dict(read(window))
+        return np.array([found[name] for name in names])
+    layers = np.empty((len(names), window.height, window.width), np.float32)
     span = max(coarsening(lattice, grid))
     for part in tile_window(window, side_on_grid(lattice, grid, native_side)):
-        if under := native_window(lattice, grid, part, 3 * math.ceil(span)):
-            native = subgrid(lattice, under)
-            for name, values in read(under):
-                layers[name][within(part, window)] = warp(
-                    partial(_cut, values), native, grid, part, classes=name in classes
-                )
+        if not (under := native_window(lattice, grid, part, 3 * math.ceil(span))):
+            layers[:, *within(part, window)] = np.nan
+            continue
+        native, found = subgrid(lattice, under), dict(read(under))
+        # The layers of one block share its footprints.
+        for block, (layer, name) in product(tile_window(part), zip(layers, names, strict=True)):
+            layer[within(block, window)] = warp(
+                partial(_cut, found[name]), native, grid, block, classes=name in classes
+            )
     return layers
 
 

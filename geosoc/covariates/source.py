@@ -10,6 +10,7 @@ from rasterio.windows import Window
 
 from geosoc.core.arrays import Float32
 from geosoc.core.compute import Compute
+from geosoc.io.outputs import check_free_space
 from geosoc.io.regions import Region
 from geosoc.layer import Layer
 
@@ -25,13 +26,19 @@ class Job:
 
     ``scratch`` is a folder of the source's own that workers can reach. It outlives an
     interrupted run, and is emptied when any input or setting changes. No pixel outside
-    ``region`` is kept.
+    ``region`` is kept. The layers of the stack at ``output`` will take ``reserved`` more bytes.
     """
 
     grid: GeoBox
     scratch: Path
     compute: Compute
     region: Region | None = None
+    output: Path | None = None
+    reserved: int = 0
+
+    def check_room(self, values: int) -> None:
+        """Refuse to keep so many values in ``scratch`` if the stack would then not fit."""
+        check_free_space(self.output or self.scratch, 4 * values + self.reserved, self.scratch)
 
 
 class Source(Protocol):

@@ -288,8 +288,11 @@ def write_whole(path: Path, data: bytes | memoryview) -> None:
     move(temporary, path)
 
 
-def check_free_space(output: Path, needed: int, work: Path) -> None:
-    """Refuse a long run that would fill the disk. What is in ``work`` counts as done."""
+def check_free_space(output: Path, needed: int, work: Path) -> int:
+    """Refuse a long run that would fill the disk. What is in ``work`` counts as done.
+
+    Returns how many bytes are still to be written.
+    """
     needed -= sum(file.stat().st_size for file in work.rglob("*") if file.is_file())
     free = shutil.disk_usage(work).free
     if needed > free:
@@ -297,6 +300,7 @@ def check_free_space(output: Path, needed: int, work: Path) -> None:
             f"Making '{output}' needs about {_size(needed)}, and its disk has {_size(free)} free. "
             "Free some space, or use a smaller area or coarser pixels."
         )
+    return max(needed, 0)
 
 
 def _size(count: int) -> str:

@@ -35,7 +35,7 @@ from geosoc.stack.folder import (
 from geosoc.stack.grid_choice import choose_grid
 from geosoc.stack.store import Stack
 
-_STORED_BYTES_PER_VALUE = 3.5
+_STORED_BYTES_PER_VALUE = 4
 
 
 def build_stack(options: BuildStackOptions) -> Stack | FetchPlan:
@@ -107,11 +107,12 @@ class _Build:
         key = fingerprint(self.grid, self.region, self.planned, keys, self.fill_gaps)
         work = stage.scratch(key)
         values = self.grid.width * self.grid.height * len(self.layers) * copies
-        outputs.check_free_space(self.output, int(values * _STORED_BYTES_PER_VALUE), work)
+        reserved = outputs.check_free_space(self.output, values * _STORED_BYTES_PER_VALUE, work)
         self._claim(stage, keys)
         logger.info(f"Grid: {describe_grid(self.grid)}.")
         writer = LayerWriter(self.grid, self.region, keys, compute)
-        written = writer.write(self._readings(work, compute), work / "built", "Building layers")
+        job = Job(self.grid, work / "sources", compute, self.region, self.output, reserved)
+        written = writer.write(self._readings(job), work / "built", "Building layers")
         if self.fill_gaps:
             written = self._filled(writer, written, work / "filled")
         entries = [classes.marked(entry, not_soil) for entry in self.kept + self._sourced(written)]
@@ -145,13 +146,12 @@ class _Build:
         names = [layer.name for layer in self.layers if layer.name not in own]
         return own | outputs.distinct_stems(sorted(names), taken=[*COORDINATES, *present])
 
-    def _readings(self, work: Path, compute: Compute) -> list[Reading]:
+    def _readings(self, job: Job) -> list[Reading]:
         readings: list[Reading] = []
         for number, (source, layers) in enumerate(self.planned):
-            scratch = work / "sources" / str(number)
-            scratch.mkdir(parents=True, exist_ok=True)
-            job = Job(self.grid, scratch, compute, self.region)
-            readings.append((source.prepare(job, [layer.name for layer in layers]), layers))
+            own = replace(job, scratch=job.scratch / str(number))
+            own.scratch.mkdir(parents=True, exist_ok=True)
+            readings.append((source.prepare(own, [layer.name for layer in layers]), layers))
         return readings
 
     def _sourced(self, written: Written) -> list[Entry]:

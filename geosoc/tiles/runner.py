@@ -52,14 +52,17 @@ class Statistics:
     @classmethod
     def of(cls, band: NDArray[Any]) -> "Statistics":
         """The statistics of the values that are not NaN."""
-        gaps = np.isnan(band)
-        values = band[~gaps] if gaps.any() else band.ravel()
-        if not values.size:
+        values = band.ravel()
+        if np.isnan(values.min(initial=np.inf)):
+            values = values[~np.isnan(values)]
+        if not (count := values.size):
             return cls(0, np.nan, np.nan, np.nan, np.nan)
-        centred = values.astype(np.float64)
-        centred -= (mean := centred.mean())
-        deviation = np.sqrt(np.einsum("i,i", centred, centred) / values.size)
-        return cls(values.size, *map(float, (values.min(), values.max(), mean, deviation)))
+        # Differences from any one value are small enough to square.
+        differences = values.astype(np.float64)
+        differences -= (first := float(values[0]))
+        mean, square = np.einsum("i->", differences) / count, differences @ differences / count
+        deviation = max(square - mean**2, 0) ** 0.5
+        return cls(count, *map(float, (values.min(), values.max(), first + mean, deviation)))
 
     @classmethod
     def pooled(cls, parts: Iterable["Statistics"]) -> "Statistics":

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from geosoc import GeosocError
-from geosoc.covariates.optical.indices import INDICES, REFLECTIVE, index
+from geosoc.covariates.optical.indices import INDICES, REFLECTIVE, indices
 from tests.covariates.downloads import built, values
 from tests.support import utm_grid, write_raster
 
@@ -35,16 +35,16 @@ def test_indices_follow_their_published_formulas():
         "hi": (2 * r - g - b) / (g - b),
     }
     bands = dict(zip(REFLECTIVE[1:], np.float32([b, g, r, n, s1, s2]), strict=True))
-    assert {name: index(name, bands) for name in INDICES} == pytest.approx(expected, rel=1e-5)
+    assert indices(INDICES, bands) == pytest.approx(expected, rel=1e-5)
 
 
 @given(st.lists(st.sampled_from([0, 0.5, -0.1]) | st.floats(-0.2, 1.6), min_size=7, max_size=7))
 def test_indices_are_finite_where_bands_are_and_missing_where_they_are_not(numbers):
     bands = {b: np.float32([x, np.nan]) for b, x in zip(REFLECTIVE, numbers, strict=True)}
     for name in INDICES:
-        known, absent = index(name, bands)
+        known, absent = indices([name], bands)[name]
         assert np.isfinite(known) and np.isnan(absent)
-    assert -1 <= index("ndvi", bands)[0] <= 1
+    assert -1 <= indices(["ndvi"], bands)["ndvi"][0] <= 1
 
 
 def test_named_bands_give_the_indices_that_they_allow(tmp_path):

@@ -1,6 +1,7 @@
 """Composites of scenes whose right values are known."""
 
 import math
+import shutil
 import tarfile
 
 import numpy as np
@@ -267,3 +268,14 @@ def test_a_tar_that_was_cut_short_is_refused(tmp_path):
     (tmp_path / "scene.tar").write_bytes(whole[: len(whole) // 2])
     with pytest.raises(GeosocError, match=r"scene\.tar.*Download it again"):
         built(tmp_path, landsat=tmp_path / "scene.tar")
+
+
+def test_the_composite_waits_on_disk_and_counts_against_free_space(tmp_path, monkeypatch):
+    scene, usage = write_scene(tmp_path), shutil.disk_usage(tmp_path)
+    # 48 pixels of 4 bytes: in the stack's 24 layers, and in 8 bands and a count beside it.
+    needed = 48 * 4 * (24 + 9)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=needed - 1))
+    with pytest.raises(GeosocError, match=r"\.zarr' needs about 6\.3 kB"):
+        built(tmp_path, landsat=scene)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=needed))
+    assert len(built(tmp_path, landsat=scene).layers) == 24

@@ -146,7 +146,7 @@ def test_the_flow_limit_follows_the_memory(tmp_path, monkeypatch):
 
 def test_a_disk_too_small_for_the_passes_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=10**9))
-    with pytest.raises(GeosocError, match=r"needs about 2\.0 GB.*1\.0 GB free"):
+    with pytest.raises(GeosocError, match=r"needs about 1\.6 GB.*1\.0 GB free"):
         prepare_unreadable(tmp_path, 10_000, 10_000, "landform")
 
 

@@ -169,7 +169,8 @@ def _read(
     def on_lattice(part: Window) -> Iterator[tuple[str, Float32]]:
         return zip(names, served.download(lattice, part), strict=True)
 
-    return from_lattice(on_lattice, lattice, grid, window, names, discrete)
+    found = from_lattice(on_lattice, lattice, grid, window, names, discrete)
+    return dict(zip(names, found, strict=True))
 
 
 def degree_lattice(per_degree: int) -> GeoBox:

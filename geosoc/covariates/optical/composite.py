@@ -14,6 +14,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from geosoc.core.errors import GeosocError, listing
 from geosoc.core.feedback import note
 from geosoc.covariates.native import from_lattice, side_on_grid
 from geosoc.covariates.optical.bands import KELVIN, REFLECTANCE
-from geosoc.covariates.optical.indices import WithIndices, index, needed_for
+from geosoc.covariates.optical.indices import WithIndices, indices, needed_for
 from geosoc.covariates.optical.sensor import CompositeOptions, Product, Scene, Sensor
 from geosoc.covariates.scratch import Scratch
 from geosoc.covariates.source import BlockReader, Job, Source
@@ -35,12 +36,14 @@ from geosoc.grid import (
     WGS84,
     bounding,
     describe_extent,
+    missing,
+    overlap,
     pixel_centres,
     subgrid,
     whole,
     within,
 )
-from geosoc.io.rasters import Pixels
+from geosoc.io.rasters import Pixels, Raster
 from geosoc.io.warp import aligned_shift, native_window
 from geosoc.layer import Layer
 
@@ -54,11 +57,16 @@ BARE_BANDS = {f"bare_{band}": band for band in ("blue", "green", "red", "nir", "
 BARE_RANGES = {"ndvi": (0.0, 0.25), "br2": (-0.15, 0.15)}
 BARE_NEEDS = needed_for(BARE_RANGES)
 
-# A worker holds 6 bytes for each observation in a square, so deep composites get smaller squares.
-_OBSERVATIONS_AT_ONCE = 50_000_000
+# A worker holds one band of every observation in a square, so deep composites get smaller squares.
+_BYTES_AT_ONCE = 200_000_000
 _SQUARE_SIDES = 768, 1792
 # Beyond this distance one UTM zone's pixels no longer stand for another's.
 _REACH_METRES = 3_000_000
+# Room for the edges of a scene from another zone, which are curved.
+_CURVE_PIXELS = 16
+
+#: By band, the scale and offset of its stored numbers.
+Scalings = Mapping[str, tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -95,14 +103,16 @@ class _CompositeSource:
         near = tuple(scene.suited_to(grid) for scene in near)
         aligned = any(aligned_shift(scene.grid, grid) is not None for scene in near)
         lattice = grid if aligned else _lattice(near)
-        native_side = _square_side(near)
+        scalings = _shared_scalings(near)
+        native_side = _square_side(near, stored=bool(scalings))
         composite = _Composite(
-            self.sensor, near, lattice, native_side, job, tuple(names), self.readers
+            self.sensor, near, scalings, lattice, native_side, job, tuple(names), self.readers
         )
         # Equal squares, and at least two along the grid, keep the workers equally busy.
         length = max(grid.shape.yx)
         count = math.ceil(length / min(side_on_grid(lattice, grid, native_side), native_side))
         side = math.ceil(length / max(count, 1 + (length > BLOCK)))
+        job.check_room(grid.width * grid.height * len(names))
         made = Scratch(job.scratch, whole(grid), (len(names),), side)
         made.fill(composite, job.compute, f"Compositing {self.sensor.title}")
         return partial(_named, made, composite.names)
@@ -177,10 +187,22 @@ def _is_patchy(band: str, scenes: Mapping[Product, Collection[str]]) -> bool:
     return patchy
 
 
-def _square_side(scenes: Sequence[Scene]) -> int:
+def _shared_scalings(scenes: Sequence[Scene]) -> Scalings:
+    """Each band's scaling, if all scenes store it alike. The median may then be scaled last."""
+    scalings: dict[str, tuple[float, float]] = {}
+    for band, pixels in (each for scene in scenes for each in scene.bands.items()):
+        if not (isinstance(pixels, Raster) and (pixels.dtype, pixels.nodata) == ("uint16", 0)):
+            return {}
+        if scalings.setdefault(band, own := (pixels.scale, pixels.offset)) != own:
+            return {}
+    return scalings
+
+
+def _square_side(scenes: Sequence[Scene], *, stored: bool) -> int:
     """In the scenes' pixels. Where two tracks overlap, a pixel has the observations of both."""
     depth = 2 * max(Counter(scene.product.place for scene in scenes).values())
-    return int(np.clip(math.isqrt(_OBSERVATIONS_AT_ONCE // depth), *_SQUARE_SIDES))
+    value_and_mask = 3 if stored else 5
+    return int(np.clip(math.isqrt(_BYTES_AT_ONCE // value_and_mask // depth), *_SQUARE_SIDES))
 
 
 def _named(made: Scratch, names: Sequence[str], window: Window) -> dict[str, Float32]:
@@ -193,6 +215,7 @@ class _Composite:
 
     sensor: Sensor
     scenes: tuple[Scene, ...]
+    scalings: Scalings
     lattice: GeoBox
     native_side: int
     job: Job
@@ -205,30 +228,31 @@ class _Composite:
         if part is None:
             return np.array([np.nan], np.float32)
         counts = [CLEAR_OBSERVATIONS]
-        found = from_lattice(
+        layers = from_lattice(
             self._read, self.lattice, grid, part, self.names, counts, self.native_side
         )
-        layers = np.full((len(self.names), square.height, square.width), np.nan, np.float32)
-        for layer, name in zip(layers, self.names, strict=True):
-            layer[within(part, square)] = found[name]
-        return layers
+        if part == square:
+            return layers
+        around = np.full((len(self.names), square.height, square.width), np.nan, np.float32)
+        around[:, *within(part, square)] = layers
+        return around
 
     def _read(self, window: Window) -> Iterator[tuple[str, Float32]]:
         near = [scene for scene in self.scenes if _touches(scene, self.lattice, window)]
         with ThreadPoolExecutor(self.readers) as pool:
             each = pool.map if self.readers > 1 else map
-            observations = _Observations(self.sensor, self.lattice, window, each)
+            observations = _Observations(self.sensor, self.scalings, self.lattice, window, each)
             yield from observations.composite(near, self.names)
 
 
 @dataclass(frozen=True)
 class _View:
-    """The part of the lattice in which a scene is clear, and which of its pixels are."""
+    """The part of the lattice in which a scene is clear, which of its pixels are, and which bare."""
 
     scene: Scene
     part: Window
     clear: Mask
-    water: Mask
+    bare: Mask | np.bool_
 
 
 @dataclass(frozen=True)
@@ -236,75 +260,84 @@ class _Observations:
     """The scenes' pixels in one window. Only one band of them is in memory at a time."""
 
     sensor: Sensor
+    scalings: Scalings
     lattice: GeoBox
     window: Window
     each: Callable[..., Iterable[Any]]
 
     def composite(self, near: list[Scene], names: Sequence[str]) -> Iterator[tuple[str, Float32]]:
-        from geosoc.covariates.optical.median import median
+        from geosoc.covariates.optical.median import Images
 
-        views = list(self._views(near))
-        clear = self._count(views, [view.clear for view in views])
         needs_bare = any(name in BARE_BANDS or name == BARE_FREQUENCY for name in names)
-        bare = list(self.each(self._bare, views)) if needs_bare else []
+        views = _once_each(filter(None, self.each(partial(self._view, needs_bare), near)))
+        clear = self._count((view.part, view.clear) for view in views)
         if CLEAR_OBSERVATIONS in names:
             yield CLEAR_OBSERVATIONS, clear
         if BARE_FREQUENCY in names:
+            bare = self._count((view.part, view.clear & view.bare) for view in views)
             with np.errstate(invalid="ignore"):
-                frequency = np.divide(self._count(views, bare), clear)
+                frequency = np.divide(bare, clear)
             yield BARE_FREQUENCY, frequency
         overpasses = list(dict.fromkeys(view.scene.product.overpass for view in views))
-        images = np.full((len(overpasses), *clear.shape), np.nan, np.float32)
-        places = [
-            images[overpasses.index(view.scene.product.overpass), *within(view.part, self.window)]
-            for view in views
-        ]
+        numbers = [overpasses.index(view.scene.product.overpass) for view in views]
+        images = Images(len(overpasses), self.window, stored=bool(self.scalings))
         for band in self.sensor.bands:
+            scaling = self.scalings.get(band, (1, 0))
             if band in names or f"bare_{band}" in names:
-                list(self.each(partial(self._place, band), views, places))
+                read = self.each(partial(self._values, band), views)
+                for number, view, values in zip(numbers, views, read, strict=True):
+                    images.put(number, view.part, values, view.clear)
             if band in names:
-                yield band, median(images)
+                yield band, images.median(*scaling)
             if f"bare_{band}" in names:
-                for view, place, is_bare in zip(views, places, bare, strict=True):
-                    place[view.clear & ~is_bare] = np.nan
-                yield f"bare_{band}", median(images)
+                for number, view in zip(numbers, views, strict=True):
+                    images.put(number, view.part, missing(view.part), view.clear & ~view.bare)
+                yield f"bare_{band}", images.median(*scaling)
 
-    def _views(self, near: list[Scene]) -> Iterator[_View]:
-        """The scenes that have a clear pixel. Each overpass sees a pixel only once."""
-        seen: dict[object, Mask] = {}
-        for scene, (clear, water) in zip(near, self.each(self._flags, near), strict=True):
-            clear &= ~seen.get(scene.product.overpass, np.False_)
-            seen[scene.product.overpass] = clear | seen.get(scene.product.overpass, np.False_)
-            if part := bounding(clear, self.window):
-                inside = within(part, self.window)
-                yield _View(scene, part, clear[inside].copy(), water[inside].copy())
-
-    def _flags(self, scene: Scene) -> tuple[Mask, Mask]:
-        return self.sensor.flags(scene.product, self._nearest(scene.quality, self.window))
+    def _view(self, needs_bare: bool, scene: Scene) -> _View | None:
+        reach = native_window(self.lattice, scene.grid, whole(scene.grid), _CURVE_PIXELS)
+        window = overlap(self.window, reach or self.window) or self.window
+        clear, water = self.sensor.flags(scene.product, self._nearest(scene.quality, window))
+        if not (part := bounding(clear, window)):
+            return None
+        clear, water = clear[within(part, window)].copy(), water[within(part, window)]
+        bare = self._bare(scene, part, clear & ~water) if needs_bare else np.False_
+        return _View(scene, part, clear, bare)
 
     def _nearest(self, pixels: Pixels, window: Window) -> Float32:
         """Nearest neighbours keep each value with its own flags."""
         return pixels.read(self.lattice, window, "nearest")
 
-    def _place(self, band: str, view: _View, place: Float32) -> None:
+    def _values(self, band: str, view: _View) -> Float32:
         pixels = view.scene.bands.get(band)
-        np.copyto(place, self._nearest(pixels, view.part) if pixels else np.nan, where=view.clear)
+        if self.scalings and isinstance(pixels, Raster):
+            pixels = replace(pixels, scale=1, offset=0)
+        return self._nearest(pixels, view.part) if pixels else missing(view.part)
 
-    def _bare(self, view: _View) -> Mask:
-        bare, present = view.clear & ~view.water, view.scene.bands
-        if not (bare.any() and present.keys() >= set(BARE_NEEDS)):
-            return np.zeros_like(bare)
-        bands = {band: self._nearest(present[band], view.part) for band in BARE_NEEDS}
-        for name, (low, high) in BARE_RANGES.items():
-            values = index(name, bands)
-            bare &= (values > low) & (values < high)
-        return bare
+    def _bare(self, scene: Scene, part: Window, land: Mask) -> Mask:
+        if not (land.any() and scene.bands.keys() >= set(BARE_NEEDS)):
+            return np.zeros_like(land)
+        bands = {band: self._nearest(scene.bands[band], part) for band in BARE_NEEDS}
+        for name, values in indices(BARE_RANGES, bands).items():
+            low, high = BARE_RANGES[name]
+            land &= (values > low) & (values < high)
+        return land
 
-    def _count(self, views: list[_View], masks: list[Mask]) -> Float32:
+    def _count(self, masks: Iterable[tuple[Window, Mask]]) -> Float32:
         count = np.zeros((self.window.height, self.window.width), np.uint16)
-        for view, mask in zip(views, masks, strict=True):
-            count[within(view.part, self.window)] += mask
+        for part, mask in masks:
+            count[within(part, self.window)] += mask
         return count.astype(np.float32)
+
+
+def _once_each(views: Iterable[_View]) -> list[_View]:
+    """An overpass sees a pixel only once: in the first of its scenes that has it clear."""
+    views = list(views)
+    for first, later in combinations(views, 2):
+        is_same = first.scene.product.overpass == later.scene.product.overpass
+        if is_same and (shared := overlap(first.part, later.part)):
+            later.clear[within(shared, later.part)] &= ~first.clear[within(shared, first.part)]
+    return views
 
 
 def _apart(first: GeoBox, second: GeoBox) -> float:

@@ -19,8 +19,13 @@ BANDS = (*REFLECTIVE, "thermal")
 
 def _ratio(top: Float32, bottom: Float32, least: float = 1e-4) -> Float32:
     """A denominator under ``least``, a few steps of Landsat's scale, is noise: it is held there."""
-    ratio: Float32 = np.divide(top, np.copysign(np.maximum(np.abs(bottom), least), bottom))
+    ratio: Float32 = np.divide(top, bottom.clip(least, np.inf))
     return ratio
+
+
+def _hue(red: Float32, green: Float32, blue: Float32) -> Float32:
+    hue = _ratio(2 * red - green - blue, np.abs(green - blue), least=1e-3)
+    return np.where(green < blue, -hue, hue)
 
 
 def _contrast(first: Float32, second: Float32) -> Float32:
@@ -43,15 +48,16 @@ INDICES: dict[str, Callable[..., Float32]] = {
     "br2": lambda swir1, swir2: _contrast(swir1, swir2),
     "bi2": lambda red, green, nir: np.sqrt((red**2 + green**2 + nir**2) / 2),
     "ci": lambda red, green: _contrast(red, green),
-    "hi": lambda red, green, blue: _ratio(2 * red - green - blue, green - blue, least=1e-3),
+    "hi": _hue,
     "soci": lambda blue, red, green: _ratio(blue, red * green),
 }
 _NEEDS = {name: tuple(signature(formula).parameters) for name, formula in INDICES.items()}
 
 
-def index(name: str, bands: Mapping[str, Float32]) -> Float32:
-    """One index. Negative reflectance, an artefact of atmospheric correction, counts as zero."""
-    return INDICES[name](*(np.maximum(bands[band], 0) for band in _NEEDS[name]))
+def indices(names: Collection[str], bands: Mapping[str, Float32]) -> dict[str, Float32]:
+    """Some indices. Negative reflectance, an artefact of atmospheric correction, counts as zero."""
+    positive = {band: bands[band].clip(0, np.inf) for band in needed_for(names)}
+    return {name: INDICES[name](*map(positive.get, _NEEDS[name])) for name in names}
 
 
 def needed_for(names: Iterable[str]) -> tuple[str, ...]:
@@ -70,13 +76,13 @@ class WithIndices:
         """The bands, their indices, and then the source's other layers."""
         own = list(self.bands.layers())
         named = {layer.name: layer for layer in own}
-        indices = [
+        made = [
             _index_layer(name, [named[band] for band in needs])
             for name, needs in _NEEDS.items()
             if named.keys() >= set(needs)
         ]
         after = max(at for at, layer in enumerate(own, 1) if layer.name in BANDS)
-        return [replace(n, name=self.prefix + n.name) for n in own[:after] + indices + own[after:]]
+        return [replace(n, name=self.prefix + n.name) for n in own[:after] + made + own[after:]]
 
     def native_grid(self) -> GeoBox | None:
         """That of the bands."""
@@ -92,7 +98,8 @@ class WithIndices:
         read: BlockReader, prefix: str, names: tuple[str, ...], window: Window
     ) -> dict[str, Float32]:
         bands = read(window)
-        return {prefix + n: index(n, bands) if n in INDICES else bands[n] for n in names}
+        found = {**bands, **indices(INDICES.keys() & names, bands)}
+        return {prefix + name: found[name] for name in names}
 
 
 def _index_layer(name: str, bands: list[Layer]) -> Layer:

@@ -76,13 +76,15 @@ def _identify(name: str) -> Product | None:
 
 
 def _flags(product: Product, quality: Float32) -> tuple[Mask, Mask]:
-    flags = np.where(np.isnan(quality), _FILL, quality).astype(np.uint16)
-    foreign = flags[flags & (_SHADOW_CONFIDENCE | _FILL) == _MEDIUM]
-    if 2 * foreign.size > np.count_nonzero(flags & _FILL == 0):
+    with np.errstate(invalid="ignore"):
+        flags = quality.astype(np.int32).astype(np.uint16)
+    flags |= np.isnan(quality) * np.uint16(_FILL)
+    is_foreign = flags & (_SHADOW_CONFIDENCE | _FILL) == _MEDIUM
+    if 2 * np.count_nonzero(is_foreign) > np.count_nonzero(flags & _FILL == 0):
         raise GeosocError(
-            f"The QA_PIXEL band of {product.id} holds Collection 1 codes such as {foreign[0]}, so "
-            "its clouds cannot be masked. Download the scene again from Collection 2, or leave it "
-            "out."
+            f"The QA_PIXEL band of {product.id} holds Collection 1 codes such as "
+            f"{flags[is_foreign][0]}, so its clouds cannot be masked. Download the scene again "
+            "from Collection 2, or leave it out."
         )
     return flags & _OBSCURED == 0, flags & _WATER != 0
 

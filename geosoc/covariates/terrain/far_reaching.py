@@ -19,7 +19,6 @@ from geosoc.covariates.terrain.measures import (
 )
 from geosoc.covariates.terrain.openness import prepare_openness
 from geosoc.covariates.terrain.surface import Heights, Measurer
-from geosoc.io.outputs import check_free_space
 
 
 def prepare_far_reaching(
@@ -37,9 +36,7 @@ def prepare_far_reaching(
     if routed:
         check_flow_size(cells, routed)
     # The heights, flow measures and landform signatures stay on disk until the layers are made.
-    kept = cells * (1 + len(routed) + 3 * ("landform" in names))
-    made = job.grid.height * job.grid.width * len(names)
-    check_free_space(job.scratch, 4 * (kept + made), job.scratch)
+    job.check_room(cells * (1 + len(routed) + 3 * ("landform" in names)))
     heights = Scratch(job.scratch / "heights", extent)
     heights.fill(lattice.heights, job.compute, "Reading the DEM")
     measurers: list[Measurer] = []

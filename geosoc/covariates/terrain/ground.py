@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from affine import Affine
@@ -12,8 +13,9 @@ from geosoc.core.arrays import Float32, Float64
 from geosoc.covariates.terrain.cells import STEPS, coarser, nearest_known
 from geosoc.grid import LONLAT, WGS84, moved, parse_crs, pixel_centres
 
-#: Cells between the places at which the ground is measured.
+#: Cells between the places at which the ground is measured. Fine cells may be four times as many.
 SPACING = 32
+_SPACING_METRES = 32_000
 
 # UTM and national grids are this close to true scale. Their metres are used as they are, so that
 # slopes equal those of any GIS.
@@ -65,11 +67,18 @@ class Ground:
             strides = np.einsum("ik...,kj->ij...", rotation, self.nominal)
         return strides.astype(np.float32)
 
+    @cached_property
+    def _spacing(self) -> int:
+        """Where the map's scale is true, only north turns, and slowly."""
+        if self.nominal is None:
+            return SPACING
+        return int(np.clip(_SPACING_METRES / np.abs(self.nominal).max(), SPACING, 4 * SPACING))
+
     def _spread(self, measure: Callable[[Float64, Float64], Float32], window: Window) -> Float32:
         """Measure at every so many rows and columns, and interpolate for a window's cells."""
-        cells = [np.arange(start, stop) for start, stop in window.toranges()]
+        cells, step = [np.arange(*span) for span in window.toranges()], self._spacing
         rows, cols = (
-            np.unique(np.arange(axis[0] // SPACING, axis[-1] // SPACING + 2) * SPACING).clip(a, b)
+            np.unique(np.arange(axis[0] // step, axis[-1] // step + 2) * step).clip(a, b)
             for axis, (a, b) in zip(cells, _last_included(self.extent), strict=True)
         )
         down, across = (

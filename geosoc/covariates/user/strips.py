@@ -46,6 +46,7 @@ def decoded_if_needed(bands: Sequence[Pixels], job: Job) -> Sequence[Pixels]:
         return bands
     rasters = [band for band in bands if isinstance(band, Raster)]
     under = window_under(job.grid, first.grid, rasters[0].name)
+    job.check_room(under.height * under.width * len(bands))
     rows = max(1, CACHE_BYTES // 8 // (first.grid.width * len(bands) * np.float32().itemsize))
     copy = partial(_copy, rasters, under, rows, job.scratch)
     job.compute.run(copy, range(0, under.height, rows), "Decoding strips")

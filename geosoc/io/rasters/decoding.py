@@ -63,7 +63,9 @@ class Layout:
         """Describe a band of an open file."""
         rows, cols = dataset.block_shapes[band - 1]
         cols *= math.ceil(_LEAST_SIDE / cols)
-        rows *= math.ceil(_LEAST_SIDE**2 / cols / rows)
+        # A block lies across many more strips than tiles.
+        least = _LEAST_SIDE**2 * (4 if cols > 4 * _LEAST_SIDE and dataset.count == 1 else 1)
+        rows *= math.ceil(least / cols / rows)
         together = dataset.interleaving == Interleaving.pixel and len(set(dataset.dtypes)) == 1
         bands = range(1, dataset.count + 1) if together else range(band, band + 1)
         vrt = dataset.name if dataset.name.startswith("<VRTDataset") else ""

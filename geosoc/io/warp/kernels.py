@@ -123,13 +123,27 @@ def nearest(pixels: Float32, cells: Cells, offsets: Float32, out: Float32) -> No
         out[at] = _value(pixels, cells[at, 3])
 
 
+@inlined
+def _between_four(pixels: Float32, cells: Cells, offsets: Float32, at: int) -> Any:
+    """The usual footprint, which needs no weighing: NaN for any other, or if a pixel is missing."""
+    if cells[at, 1] != 2 or cells[at, 2] != 2 or offsets[at, 2] != 1 or offsets[at, 3] != 1:
+        return _NAN
+    above = cells[at, 0]
+    below = above + pixels.shape[1]
+    upper = pixels.flat[above] - offsets[at, 1] * (pixels.flat[above + 1] - pixels.flat[above])
+    lower = pixels.flat[below] - offsets[at, 1] * (pixels.flat[below + 1] - pixels.flat[below])
+    return upper - offsets[at, 0] * (lower - upper)
+
+
 @compiled
 def bilinear(pixels: Float32, cells: Cells, offsets: Float32, out: Float32) -> None:
     """Linear interpolation down and across."""
     for at in range(len(out)):
-        own = _value(pixels, cells[at, 3])
-        difference, weight = _sums(pixels, cells, offsets, at, _ENDLESS, own, False)
-        out[at] = own + difference / weight
+        out[at] = _between_four(pixels, cells, offsets, at)
+        if math.isnan(out[at]):
+            own = _value(pixels, cells[at, 3])
+            difference, weight = _sums(pixels, cells, offsets, at, _ENDLESS, own, False)
+            out[at] = own + difference / weight
 
 
 @compiled
