@@ -26,7 +26,7 @@ from benchmarks.vectors import against, microseconds
 from geosoc.core.arrays import Float32
 from geosoc.forms.forest import Forest
 from geosoc.forms.lowering import lower
-from geosoc.stack.sampling import valid_pixel_sample
+from geosoc.stack.sampling import sample, valid_pixel_sample
 
 OUR_PIXELS = 16_384
 SHAP_PIXELS = 256
@@ -38,9 +38,8 @@ def macedonia(folder: Path) -> tuple[geosoc.Model, Float32]:
     model = case.train(folder, cv="holdout", fold_column=None)
     stack = geosoc.open_stack(case.stack(folder))
     inputs = stack.inputs(model.layers)
-    pixels = valid_pixel_sample(inputs, OUR_PIXELS)
-    centres = inputs.centres(pixels.rows, pixels.cols, model.location_crs)
-    return model, model.encode(pixels.values, *centres)
+    centres = inputs.centres(*valid_pixel_sample(inputs, OUR_PIXELS), model.location_crs)
+    return model, model.encode(sample(inputs, *centres, model.location_crs).values, *centres)
 
 
 def shap_trees(forest: Forest) -> dict[str, Any]:

@@ -47,6 +47,13 @@ class Compute:
         """The side of one task, as a whole number of blocks of side ``block``."""
         return max(1, round((self.chunk or block) / block)) * block
 
+    def pool(self) -> ThreadPoolExecutor:
+        """This machine's threads, for work that is too quick for a cluster or a progress bar."""
+        # Fresh pages can cost a task as much as its arithmetic. glibc keeps twice as much freed
+        # memory as the largest piece, under 32 MiB, that it has seen.
+        bytes(31 * 2**20)
+        return ThreadPoolExecutor(self.threads)
+
     def run(
         self, function: Callable[[Item], Value], items: Iterable[Item], description: str
     ) -> list[Value]:
@@ -62,7 +69,7 @@ class Compute:
             if self.scheduler:
                 outcomes = _on_cluster(self.scheduler, function, items, advance)
             else:
-                outcomes = _on_threads(self.threads, function, items, advance)
+                outcomes = _on_threads(self.pool(), function, items, advance)
         for message in dict.fromkeys(message for _, notes in outcomes for message in notes):
             note(message)
         return [value for value, _ in outcomes]
@@ -87,21 +94,15 @@ def _task(function: Callable[[Item], Value], item: Item) -> tuple[Value, list[st
         return function(item), notes
 
 
-def _keep_freed_memory() -> None:
-    """Spare each task the cost of fresh pages, which can equal that of its arithmetic.
-
-    glibc keeps twice as much freed memory as the largest piece, under 32 MiB, that it has seen.
-    """
-    bytes(31 * 2**20)
-
-
 def _on_threads(
-    threads: int, function: Callable[..., Any], items: Sequence[Any], advance: Callable[[], None]
+    pool: ThreadPoolExecutor,
+    function: Callable[..., Any],
+    items: Sequence[Any],
+    advance: Callable[[], None],
 ) -> list[Any]:
     from dask.threaded import get
     from threadpoolctl import threadpool_limits
 
-    _keep_freed_memory()
     # Each task takes the next item, whatever order Dask picks: neighbours then share caches.
     queue = list(enumerate(items))[::-1]
     outcomes: list[Any] = [None] * len(items)
@@ -114,7 +115,7 @@ def _on_threads(
         advance()
 
     graph = {("task", index): (take_next,) for index in range(len(items))}
-    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+    with threadpool_limits(1), pool:
         try:
             get(graph, list(graph), pool=pool)
         finally:

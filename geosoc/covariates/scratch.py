@@ -12,7 +12,6 @@ from geosoc.core.arrays import Float32
 from geosoc.core.compute import Compute
 from geosoc.grid import BLOCK, blocks_under, overlap, within
 from geosoc.io.outputs import write_whole
-from geosoc.io.rasters import capped_cache
 
 
 @dataclass(frozen=True)
@@ -47,8 +46,7 @@ class Scratch:
 
     def write(self, function: Callable[[Window], Float32], tile: Window) -> None:
         """Write what ``function`` gives for one tile. One value may stand for all."""
-        with capped_cache():
-            write_whole(self._path(tile), np.ascontiguousarray(function(tile), np.float32).data)
+        write_whole(self._path(tile), np.ascontiguousarray(function(tile), np.float32).data)
 
     def read(self, window: Window) -> Float32:
         """Any window, with NaN beyond the extent."""

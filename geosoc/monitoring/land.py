@@ -18,7 +18,7 @@ from rasterio import features
 from rasterio.windows import Window
 
 from geosoc.core import limits
-from geosoc.core.arrays import Float32, Float64, Mask
+from geosoc.core.arrays import Float32, Float64
 from geosoc.core.compute import Compute
 from geosoc.core.errors import GeosocError
 from geosoc.core.feedback import caveat
@@ -254,7 +254,7 @@ def read_land(
         for mask in masks:
             inside &= mask.inside(grid, block)
         if inputs and inside.any():
-            inside &= _mappable(inputs, block)
+            inside &= inputs.complete(block)
         if isinstance(zones, ClassZones) and inside.any():
             codes = zones.pixels.read(grid, block, "nearest", classes=True)
             return np.where(inside, codes, np.float32("nan"))
@@ -318,12 +318,3 @@ def _meets(polygons: PolygonZones | None, block: Window) -> bool:
     (top, bottom), (left, right) = block.toranges()
     box = shapely.box(left, top, right, bottom)
     return polygons is None or bool(len(polygons.on_grid.sindex.query(box, "intersects")))
-
-
-def _mappable(inputs: StackInputs, block: Window) -> Mask:
-    """The soil that has every layer. A layer without a gap need not be read."""
-    found, pixels = ~inputs.masked(block), inputs.grid.width * inputs.grid.height
-    for name, band in inputs.bands.items():
-        if inputs.statistics.get(name, {}).get("count") != pixels and found.any():
-            found &= np.isfinite(band.read(block))
-    return found

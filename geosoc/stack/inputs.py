@@ -79,14 +79,23 @@ class StackInputs:
 
     def read(self, window: Window) -> dict[str, Float32]:
         """Every layer in a window of :attr:`grid`."""
-        layers = {}
-        for name, changes in self.recoding.items():
-            stored = layers[name] = self._thinned(self.bands[name].read, window)
-            if changes:
-                layers[name] = stored.copy()
-                for old, new in changes.items():
-                    layers[name][stored == old] = new
-        return layers
+        return {name: self.layer(name, window) for name in self.recoding}
+
+    def layer(self, name: str, window: Window) -> Float32:
+        """One of them."""
+        stored = self._thinned(self.bands[name].read, window)
+        values = stored.copy() if self.recoding[name] else stored
+        for old, new in self.recoding[name].items():
+            values[stored == old] = new
+        return values
+
+    def complete(self, window: Window) -> Mask:
+        """Which pixels are soil, and have every layer. A layer without a gap need not be read."""
+        found, pixels = ~self.masked(window), self.stack_grid.width * self.stack_grid.height
+        for name in self.names:
+            if self.statistics.get(name, {}).get("count") != pixels and found.any():
+                found &= np.isfinite(self.layer(name, window))
+        return found
 
     def masked(self, window: Window) -> Mask:
         """Which pixels are not soil."""

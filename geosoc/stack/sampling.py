@@ -1,13 +1,14 @@
 """A stack's values at points, and at random pixels."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from geosoc.core.arrays import Float32, Mask
+from geosoc.core.arrays import Float32, Float64, Mask
+from geosoc.core.compute import Compute
 from geosoc.grid import BLOCK, blocks, pixel_positions
 from geosoc.stack.inputs import StackInputs
 
@@ -42,7 +43,9 @@ class Sampled:
         return Sampled(rows, cols, self.inside[points], self.masked[points], values)
 
 
-def sample(inputs: StackInputs, x: ArrayLike, y: ArrayLike, crs: Any, threads: int = 1) -> Sampled:
+def sample(
+    inputs: StackInputs, x: ArrayLike, y: ArrayLike, crs: Any, workers: int | None = None
+) -> Sampled:
     """Take the pixel that holds each point. Only the blocks under points are read."""
     grid = inputs.grid
     # A point on the line between two pixels takes the same one whatever rounding brought it there.
@@ -58,39 +61,29 @@ def sample(inputs: StackInputs, x: ArrayLike, y: ArrayLike, crs: Any, threads: i
         points = np.flatnonzero(inside & (number == block))
         at = rows[points] % BLOCK, cols[points] % BLOCK
         masked[points] = inputs.masked(windows[block])[at]
-        for name, pixels in inputs.read(windows[block]).items():
-            values[name][points] = pixels[at]
+        for name in inputs.names:
+            values[name][points] = inputs.layer(name, windows[block])[at]
 
-    with ThreadPoolExecutor(threads) as pool:
+    with Compute(workers).pool() as pool:
         list(pool.map(take, np.unique(number[inside])))
     return Sampled(rows, cols, inside, masked, values)
 
 
-def valid_pixel_sample(inputs: StackInputs, count: int, seed: int = 0) -> Sampled:
-    """Up to ``count`` random pixels of those that a map would cover."""
-    random = np.random.default_rng(seed)
-    windows = blocks(inputs.grid)
+def valid_pixel_sample(
+    inputs: StackInputs, count: int, seed: int = 0, workers: int | None = None
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The rows and columns of up to ``count`` random pixels of those that a map would cover."""
+    random, windows = np.random.default_rng(seed), blocks(inputs.grid)
+    waiting = (windows[number] for number in random.permutation(len(windows)))
     # Each pixel draws a lot, and the lowest lots win.
-    drawn: list[NDArray[np.float64]] = [np.empty((3 + len(inputs.names), 0))]
-    for number in random.permutation(len(windows)):
-        block = windows[number]
-        layers, valid = inputs.read(block), ~inputs.masked(block)
-        for pixels in layers.values():
-            valid &= np.isfinite(pixels)
-        if valid.any():
-            lots = random.random(valid.sum())
-            best = np.argsort(lots)[:count]
-            rows, cols = (index[best] for index in np.nonzero(valid))
-            places = [lots[best], rows + block.row_off, cols + block.col_off]
-            drawn.append(np.array(places + [pixels[rows, cols] for pixels in layers.values()]))
-        if len(drawn) > _MOST_BLOCKS:
-            break
-    table = np.hstack(drawn)
-    _, rows, cols, *values = table[:, np.argsort(table[0])[:count]]
-    return Sampled(
-        rows.astype(np.intp),
-        cols.astype(np.intp),
-        inside=np.ones(len(rows), bool),
-        masked=np.zeros(len(rows), bool),
-        values={n: v.astype(np.float32) for n, v in zip(inputs.names, values, strict=True)},
-    )
+    drawn: list[Float64] = []
+    with Compute(workers).pool() as pool:
+        while some := list(islice(waiting, _MOST_BLOCKS - len(drawn))):
+            for block, valid in zip(some, pool.map(inputs.complete, some), strict=True):
+                if len(lots := random.random(np.count_nonzero(valid))):
+                    best = np.argpartition(lots, min(count, len(lots)) - 1)[:count]
+                    rows, cols = np.divmod(np.flatnonzero(valid)[best], block.width)
+                    drawn.append(np.array([lots[best], rows + block.row_off, cols + block.col_off]))
+    table = np.hstack([np.empty((3, 0)), *drawn])
+    rows, cols = table[1:, np.argsort(table[0])[:count]].astype(np.intp)
+    return rows, cols

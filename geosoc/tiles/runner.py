@@ -20,7 +20,6 @@ from geosoc.core.errors import GeosocError
 from geosoc.core.feedback import Caveat, collected_notes, logger, note
 from geosoc.grid import BLOCK, tiles_of
 from geosoc.io.outputs import write_whole
-from geosoc.io.rasters import capped_cache
 
 #: Takes an array's name and its pixels in one block: of shape (height, width) or
 #: (bands, height, width), with NaN for missing.
@@ -131,11 +130,10 @@ class _Task:
     folder: Path
 
     def __call__(self, square: Window) -> None:
-        with capped_cache():
-            for block in tiles_of(square):
-                record = self.record(block)
-                if not (record and all(self.sink.holds(n, block) for n in record.statistics)):
-                    self._make(block)
+        for block in tiles_of(square):
+            record = self.record(block)
+            if not (record and all(self.sink.holds(name, block) for name in record.statistics)):
+                self._make(block)
 
     def file(self, block: Window) -> Path:
         return self.folder / f"{block.row_off}_{block.col_off}.json"

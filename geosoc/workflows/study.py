@@ -153,7 +153,7 @@ def read_studies(
     layers, unused = choose_layers(stack, options.include, options.exclude)
     columns = _point_covariates(read, options)
     _check_covariates(layers, columns, read, stack)
-    found = sample(stack.inputs(layers), read.x, read.y, read.crs, given.compute.threads)
+    found = sample(stack.inputs(layers), read.x, read.y, read.crs, given.workers)
     surveys = loop.map(
         lambda one: _complete(one, found.take(_among(one, read)), columns, options), surveys
     )
@@ -164,7 +164,7 @@ def read_studies(
     crs = _crs_around(*pixel_centres(stack.grid, under.rows, under.cols, LONLAT))
     x, y = pixel_centres(stack.grid, under.rows, under.cols, crs)
     places, pixel = np.column_stack([x, y]), under.rows * stack.grid.width + under.cols
-    folds = _folds(options, sites, pixel, places, lambda: _map(stack, layers, crs, options))
+    folds = _folds(options, sites, pixel, places, lambda: _map(stack, layers, crs, given))
     folds = shared_folds(folds, held_out, options)
     values = under.values | {one.name: one.values for one in held_out}
     described = {"row": sites.rows, "x": x, "y": y, "longitude": longitude, "latitude": latitude}
@@ -278,10 +278,12 @@ def _crs_around(lon: Float64, lat: Float64) -> str:
     return local_metric_crs(float(middle), float(lat.mean()))
 
 
-def _map(stack: Stack, layers: Sequence[Layer], crs: str, options: StudyOptions) -> Float64:
+def _map(
+    stack: Stack, layers: Sequence[Layer], crs: str, options: TrainOptions | CompareModelsOptions
+) -> Float64:
     """The places of some of the pixels that a map would cover."""
-    drawn = valid_pixel_sample(stack.inputs(layers), MAP_PIXELS, options.seed)
-    pixels = np.column_stack(pixel_centres(stack.grid, drawn.rows, drawn.cols, crs))
+    drawn = valid_pixel_sample(stack.inputs(layers), MAP_PIXELS, options.seed, options.workers)
+    pixels = np.column_stack(pixel_centres(stack.grid, *drawn, crs))
     return pixels[np.isfinite(pixels).all(axis=1)]
 
 

@@ -230,9 +230,13 @@ def test_sampling_agrees_with_rasterio_and_never_wraps_around(tmp_path):
     np.testing.assert_array_equal(found.values["a"][:200], truth[:200])
     assert np.isnan(found.values["a"][200:]).all()
     assert not found.inside[200:].any()
-    drawn = valid_pixel_sample(inputs, 4000)
-    np.testing.assert_array_equal(drawn.values["a"], read_band(file)[drawn.rows, drawn.cols])
-    assert (drawn.cols >= 512).mean() == pytest.approx(88 / 600, abs=0.02)
+    rows, cols = valid_pixel_sample(inputs, 4000)
+    assert (
+        len({*zip(rows, cols, strict=True)})
+        == np.isfinite(read_band(file)[rows, cols]).sum()
+        == 4000
+    )
+    assert (cols >= 512).mean() == pytest.approx(88 / 600, abs=0.02)
 
 
 @pytest.mark.parametrize("every", [2, 7, 600])

@@ -247,7 +247,7 @@ class _Composite:
 
 @dataclass(frozen=True)
 class _View:
-    """The part of the lattice in which a scene is clear, which of its pixels are, and which bare."""
+    """The part of the lattice in which a scene is clear, with its clear and its bare pixels."""
 
     scene: Scene
     part: Window

@@ -1,6 +1,6 @@
 """Raster files as lazy pixels that can land on any grid."""
 
-from geosoc.io.rasters.datasets import capped_cache, open_dataset
+from geosoc.io.rasters.datasets import open_dataset
 from geosoc.io.rasters.mosaics import Mosaic, mosaic
 from geosoc.io.rasters.raster import Pixels, Raster, open_raster, values_at
 
@@ -8,7 +8,6 @@ __all__ = [
     "Mosaic",
     "Pixels",
     "Raster",
-    "capped_cache",
     "mosaic",
     "open_dataset",
     "open_raster",

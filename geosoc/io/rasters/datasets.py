@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 import rasterio
 from rasterio import DatasetReader
-from rasterio.env import env_ctx_if_needed
 from rasterio.errors import NotGeoreferencedWarning, RasterioError, RasterioIOError
 
 from geosoc.core.errors import GeosocError
@@ -28,6 +27,7 @@ _CUT_SHORT = "it is cut short or damaged, so copy or download it again."
 _LOST_TAGS = "IO error during reading of"
 # Warnings about sound files, and about the order of axes, which is put right on opening.
 _HARMLESS = re.compile(r"ExtraSamples|Unknown field with tag|is not a \w+/[XY] dimension|Time or")
+# By default GDAL takes a twentieth of the machine's memory.
 _GDAL_CACHE_BYTES = 64 * 2**20
 #: How many files a worker thread keeps open.
 OPEN_FILES = 12
@@ -61,7 +61,7 @@ def kept_open(path: str, stamp: Stamp, vrt: str = "") -> Iterator[DatasetReader]
             _thread.open = lru_cache(OPEN_FILES)(lambda source, stamp: rasterio.open(source))
         dataset = _thread.open(vrt or path, stamp) if is_worker() else rasterio.open(vrt or path)
         try:
-            with env_ctx_if_needed(), _gdal_warnings() as said:
+            with rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES), _gdal_warnings() as said:
                 yield dataset
         finally:
             if not is_worker():
@@ -80,11 +80,6 @@ def stamp_of(dataset: DatasetReader, path: str) -> Stamp:
     """The stamp of a raster's local files."""
     files = filter(None, map(file_on_disk, dataset.files or [path]))
     return tuple((file.stat().st_size, file.stat().st_mtime_ns) for file in files)
-
-
-def capped_cache() -> rasterio.Env:
-    """Keep GDAL's cache small. By default it takes a twentieth of the machine's memory."""
-    return rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES)
 
 
 def _open(path: str) -> DatasetReader:

@@ -14,7 +14,6 @@ from geosoc.core.compute import stop_if_abandoned
 from geosoc.core.feedback import note
 from geosoc.forms.compiling import cached
 from geosoc.grid import pixel_areas
-from geosoc.io.rasters import capped_cache
 from geosoc.io.regions import Region
 from geosoc.io.warp import aligned_shift, warp
 from geosoc.maps.zonal.shares import Coverage
@@ -103,8 +102,7 @@ class ZoneAccumulator:
         return self.maps[0].given.pixels.grid
 
     def __call__(self, windows: Sequence[Window]) -> Sums:
-        with capped_cache():
-            return pooled(dict(self._block(window)) for window in windows)
+        return pooled(dict(self._block(window)) for window in windows)
 
     def _block(self, window: Window) -> Iterator[tuple[tuple[int, int], ZoneSums]]:
         stop_if_abandoned()
