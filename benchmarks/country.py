@@ -101,7 +101,7 @@ class Country:
         for top, left in product(range(0, grid.height, 3600), range(0, grid.width, 3600)):
             tile = grid[top : min(top + 3600, grid.height), left : min(left + 3600, grid.width)]
             path, paint = self.folder / "dem" / f"{top}_{left}.tif", partial(heights, top, left)
-            yield partial(_write, path, tile, paint, "float32", _tiled(1024, 3))
+            yield partial(write_raster, path, tile, paint, "float32", _tiled(1024, 3))
 
     def _layers(self) -> Iterator[Writing]:
         """Layers of 1″: a third each as tiled floats, tiled integers and integers in strips."""
@@ -109,8 +109,8 @@ class Country:
         for number in range(N_LAYERS):
             dtype, layout = forms[number % len(forms)]
             path = self.folder / "layers" / f"layer_{number:02}.tif"
-            paint = _scaled(2 * number + 3, 500, 100)
-            yield partial(_write, path, self._in_degrees(3600), paint, dtype, layout, -9999)
+            paint = scaled(2 * number + 3, 500, 100)
+            yield partial(write_raster, path, self._in_degrees(3600), paint, dtype, layout, -9999)
 
     def _climate(self) -> Iterator[Writing]:
         """WorldClim's months, in strips that go around the Earth, over the country's latitudes."""
@@ -118,11 +118,11 @@ class Country:
         grid = GeoBox.from_bbox((-180, south, 180, north), "EPSG:4326", resolution=1 / 120)
         for month in range(1, 13):
             for name, paint, dtype in (
-                ("prec", _scaled(26 - month % 3, 60 + 5 * month, 10), "int16"),
-                ("tavg", _scaled(23 - month % 3, 15 + month / 2, 2), "float32"),
+                ("prec", scaled(26 - month % 3, 60 + 5 * month, 10), "int16"),
+                ("tavg", scaled(23 - month % 3, 15 + month / 2, 2), "float32"),
             ):
                 path = self.folder / "climate" / f"wc2.1_30s_{name}_{month:02}.tif"
-                yield partial(_write, path, grid, paint, dtype, _STRIPS, -32768)
+                yield partial(write_raster, path, grid, paint, dtype, _STRIPS, -32768)
 
     def _write_land_cover(self) -> None:
         def classes(rows: Any, cols: Any) -> Any:
@@ -130,7 +130,7 @@ class Country:
             return 10 + 10 * sum((cover > edge).view(np.uint8) for edge in (-1, -0.4, 0.3, 1.8))
 
         grid = self._in_degrees(12_000)
-        _write(self.folder / "land_cover.tif", grid, classes, "uint8", _tiled(1024, 1), 0)
+        write_raster(self.folder / "land_cover.tif", grid, classes, "uint8", _tiled(1024, 1), 0)
 
     def _write_scenes(self, day: int) -> None:
         """Two paths of two rows. The four scenes are copies of one, moved to their places."""
@@ -167,7 +167,7 @@ class Country:
                 x, y = _WEST + left * METRES - 15, _SOUTH + top * METRES + 15
                 grid = GeoBox((side, side), Affine(METRES, 0, x, 0, -METRES, y), CRS)
                 if first is None:
-                    _write(first := file, grid, paint, "uint16", _tiled(256, 2), nodata)
+                    write_raster(first := file, grid, paint, "uint16", _tiled(256, 2), nodata)
                 else:
                     with rasterio.open(shutil.copy(first, file), "r+") as copy:
                         copy.transform = grid.affine
@@ -214,11 +214,11 @@ class Country:
         table.to_csv(self.folder / "samples.csv", index=False)
 
 
-def _scaled(layer: int, mean: float, deviation: float) -> Painter:
+def scaled(layer: int, mean: float, deviation: float) -> Painter:
     return lambda rows, cols: mean + deviation * field(layer, rows, cols)
 
 
-def _write(
+def write_raster(
     path: Path,
     grid: GeoBox,
     paint: Painter,

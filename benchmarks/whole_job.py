@@ -29,7 +29,7 @@ COMPOSITE = "composite"
 TINY = 0.004
 
 _GRID = f"--region IN/border.gpkg --crs {CRS} --resolution {METRES}"
-_STEPS = {
+STEPS = {
     "build-stack": f"build-stack {_GRID} --dem IN/dem --landsat IN/landsat --layer IN/layers/*.tif "
     "--climate IN/climate --classes IN/land_cover.tif --classes IN/geology.gpkg:rock "
     "-o job/stack.zarr",
@@ -52,7 +52,7 @@ def run_steps(
     (folder / "job").mkdir(parents=True, exist_ok=True)
     taken = {}
     for step in sorted(steps, key=(COMPOSITE, *JOB).index):
-        words = [word.replace("IN/", f"{country.folder}/") for word in _STEPS[step].split()]
+        words = [word.replace("IN/", f"{country.folder}/") for word in STEPS[step].split()]
         taken[step] = usage([*program, *words, "--overwrite"], folder)
         if step == COMPOSITE:
             shutil.rmtree(folder / "composite.zarr")
@@ -83,7 +83,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--size", type=float, default=1.0, help="a share of 100 million pixels")
     parser.add_argument("--against", help="a git revision, or the folder of a clone")
-    parser.add_argument("--only", nargs="+", choices=list(_STEPS), default=list(_STEPS))
+    parser.add_argument("--only", nargs="+", choices=list(STEPS), default=list(STEPS))
     parser.add_argument("--no-warm-up", action="store_true", help="the kernels are compiled")
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()

@@ -1,0 +1,163 @@
+"""Time every command on a usual job and on ten times as much, as a program and within Python.
+
+    python -m benchmarks.commands FOLDER [--only STEP ...]
+
+Everything is simulated (``benchmarks.country``), and FOLDER keeps it for the next run. The usual
+job has a million pixels, 400 profiles, 10,000 points and 300 spectra. It also runs within Python,
+where a job of a tenth of that size has loaded the libraries and kernels.
+"""
+
+import argparse
+import io
+import logging
+import shutil
+import time
+from contextlib import chdir, redirect_stdout
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from odc.geo.geobox import GeoBox
+
+from benchmarks.country import CRS, Country, scaled, write_raster
+from benchmarks.harness import GEOSOC, machine, print_table, usage
+from benchmarks.whole_job import STEPS as JOB
+from geosoc.commands import COMMANDS
+from geosoc_cli.commands import TableCommand
+
+#: Each job's size, in usual jobs.
+WARM_UP, USUAL, LARGE = 0.1, 1, 10
+
+_SOC = "--target soc --unit percent"
+_STACK = "--stack job/stack.zarr"
+_STOCK = f"{_SOC} --stock --depth 0-30 --bulk-density density"
+_SPECTRA = f"spectra.csv {_SOC}"
+STEPS = {
+    "build-stack": JOB["build-stack"],
+    "train": f"train cores.csv {_STACK} {_STOCK} -o job/soc.geosoc",
+    "train, 3 depths": f"train cores.csv {_STACK} {_SOC} --depth 0-5,5-15,15-30 -o depths.geosoc",
+    "predict-map": JOB["predict-map"] + " --sd",
+    "predict-map, 3 depths": f"predict-map depths.geosoc {_STACK} -o depths.tif",
+    "shap-map": f"shap-map job/soc.geosoc {_STACK} -o job/shap.tif",
+    "rainfall-map": f"rainfall-map job/soc.geosoc {_STACK} -o job/rainfall.tif",
+    "compare-models": f"compare-models cores.csv {_STACK} {_STOCK} -o job/comparison",
+    "compare-soilgrids": "compare-soilgrids job/soc.geosoc --map job/soc.tif --soilgrids "
+    "ocs_0-30cm_mean.tif -o job/soilgrids",
+    "zonal": JOB["zonal"] + " --region IN/border.gpkg",
+    "zonal, by classes": "zonal job/soc.geosoc --map job/soc.tif --zones IN/land_cover.tif "
+    "-o cover",
+    "export-fao": "export-fao job/soc.geosoc --map job/soc.tif --product gsocmap "
+    "--country ETH -o fao",
+    "predict": f"predict job/soc.geosoc points.csv {_STACK} -o predicted.csv",
+    "plan-samples": f"plan-samples {_STACK} -n SITES -o gaps.gpkg",
+    "plan-samples, for a total": f"plan-samples {_STACK} --for total -n SITES -o sites.gpkg",
+    "estimate": f"estimate later.csv --strata IN/land_cover.tif {_STACK} {_STOCK} "
+    "--map job/soc.tif -o estimate",
+    "change": f"change cores.csv later.csv --region IN/border.gpkg {_STOCK} --years 5 -o change",
+    "report": JOB["report"],
+    "export": "export job/stack.zarr -o layers",
+    "info": "info job/stack.zarr",
+    "spectra train": f"spectra train {_SPECTRA} -o scans.geosoc",
+    "spectra predict": "spectra predict scans.geosoc scans.csv -o scanned.csv",
+    "spectra explain": "spectra explain scans.geosoc -o why",
+    "spectra compare-sources": f"spectra compare-sources {_SPECTRA} {_STACK} --model rf "
+    "--model xgboost --model auto -o sources",
+    "spectra compare-bands": f"spectra compare-bands {_SPECTRA} --model svr --model pls --model rf "
+    "-o bands",
+    "demo": "demo meuse -o meuse",
+    "run": "run meuse/project.toml",
+    "init": "init -o project.toml",
+    "doctor": "doctor",
+}
+_OF_ONE_SIZE = ("demo", "run", "init", "doctor")
+_HORIZONS = pd.DataFrame({"top": [0, 10, 25], "bottom": [10, 25, 50], "share": [1.2, 0.9, 0.5]})
+_WAVELENGTHS = np.arange(350, 2501)
+
+
+def write_inputs(country: Country, folder: Path, size: float) -> None:
+    """The tables that go with a country, and a map in the form of SoilGrids'."""
+    random = np.random.default_rng(0)
+    sites = pd.read_csv(country.folder / "samples.csv").rename_axis("site").reset_index()
+    cores = sites[: round(400 * size)].merge(_HORIZONS, how="cross")
+    for name in ("cores", "later"):
+        soc = cores["soc"] * cores["share"] * random.lognormal(0, 0.1, len(cores))
+        measured = cores.assign(
+            soc=soc.round(2), density=random.normal(1.3, 0.1, len(cores)).round(2)
+        )
+        measured.drop(columns="share").to_csv(folder / f"{name}.csv", index=False)
+    points = sites[["longitude", "latitude"]].sample(
+        round(10_000 * size), replace=True, random_state=0
+    )
+    (points + random.normal(0, 1e-3, points.shape)).to_csv(folder / "points.csv", index=False)
+    for name, count in (("spectra", max(round(300 * size), 60)), ("scans", round(1000 * size))):
+        scanned = sites.sample(count, replace=name == "scans", random_state=0).drop(columns="site")
+        bands = _reflectance(scanned["soc"].to_numpy(), random).set_index(scanned.index)
+        known = scanned if name == "spectra" else scanned.drop(columns="soc")
+        pd.concat([known, bands], axis=1).to_csv(folder / f"{name}.csv", index=False)
+    grid = GeoBox.from_bbox(country.bounds, CRS, resolution=250).pad(8).to_crs("ESRI:54052")
+    write_raster(folder / "ocs_0-30cm_mean.tif", grid, scaled(20, 60, 8), "int16", {}, -32768)
+
+
+def _reflectance(soc: np.ndarray, random: np.random.Generator) -> pd.DataFrame:
+    """Twenty absorptions, of which four follow carbon."""
+    centres, widths = np.linspace(400, 2450, 20), np.resize([400, 30, 60, 120], 20)
+    shapes = np.exp(-(((_WAVELENGTHS - centres[:, None]) / widths[:, None]) ** 2))
+    amounts = random.lognormal(0, 0.3, (len(soc), 20))
+    amounts[:, ::5] *= soc[:, None]
+    noise = random.normal(0, 0.0005, (len(soc), len(_WAVELENGTHS)))
+    return pd.DataFrame(10 ** -(0.3 + 0.03 * amounts @ shapes) + noise, columns=_WAVELENGTHS).round(
+        5
+    )
+
+
+def words_of(step: str, country: Country, size: float) -> list[str]:
+    """A step as it is typed."""
+    text = STEPS[step].replace("SITES", str(max(round(50 * size), 20)))
+    words = [word.replace("IN/", f"{country.folder}/") for word in text.split()]
+    return words + ["--overwrite"] * (step not in ("info", "run", "doctor"))
+
+
+def in_python(words: list[str], folder: Path) -> float:
+    """The seconds that a command's function takes in this process."""
+    length = 2 if words[0] == "spectra" else 1
+    command, started = TableCommand(COMMANDS[" ".join(words[:length])]), time.perf_counter()
+    with chdir(folder), redirect_stdout(io.StringIO()):
+        command.main(words[length:], standalone_mode=False)
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", nargs="+", choices=list(STEPS), default=list(STEPS))
+    arguments = parser.parse_args()
+    rows = {step: [f"`{step}`"] for step in arguments.only}
+    for size in (WARM_UP, USUAL, LARGE):
+        country = Country(
+            arguments.folder.resolve() / f"size_{size / 100:g}" / "inputs", size / 100
+        )
+        country.write()
+        folder = country.folder.with_name("commands")
+        if "build-stack" in rows:
+            shutil.rmtree(folder, ignore_errors=True)
+            (folder / "job").mkdir(parents=True)
+            write_inputs(country, folder, size)
+        for step, row in rows.items():
+            words = words_of(step, country, size)
+            if size == LARGE and step in _OF_ONE_SIZE:
+                row += ["", ""]
+            elif size != WARM_UP:
+                taken = usage([*GEOSOC, *words], folder)
+                row += [f"{taken.wall:.1f}", f"{taken.peak_gb:.2f}"]
+            if size != LARGE:
+                seconds = in_python(words, folder)
+                row += [f"{seconds:.1f}"] * (size == USUAL)
+            print(f"{size} times the usual:", *row, flush=True)
+    print(f"\n{machine()}\n")
+    header = ["Command", "Usual, s", "GB", "In Python, s", "Ten times, s", "GB"]
+    print_table(header, list(rows.values()))
+
+
+if __name__ == "__main__":
+    logging.getLogger("geosoc").setLevel(logging.ERROR)
+    main()
