@@ -83,7 +83,10 @@ def _font_with(letter: str) -> str | None:
 
 def save_figure(figure: Figure, path: str | Path | IO[bytes]) -> None:
     """Save a PNG that geosoc knows as its own."""
-    figure.savefig(path, format="png", metadata={"Software": "Made by geosoc"})
+    # savefig would draw it twice, the first time for the layout alone.
+    FigureCanvasAgg(figure).print_png(
+        path, metadata={"Software": "Made by geosoc"}, pil_kwargs={"compress_level": 3}
+    )
 
 
 def dot_area(count: int) -> float:

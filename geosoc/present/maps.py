@@ -34,7 +34,7 @@ PREDICTION = "soc"
 PROBABILITIES = ("below", "above")
 
 _QUANTILE = re.compile(r"p[\d.]+")
-_MOST_PIXELS_ACROSS = 1400
+_PIXELS_ACROSS = 750
 _MOST_LEGEND_ENTRIES = 24
 
 
@@ -176,15 +176,31 @@ def map_figure(path: str | Path | MapInfo, band: int = 1) -> Figure:
     return figure
 
 
-def draw_map(
-    axes: Axes, path: str | Path | MapInfo, band: int = 1, *, legend: bool = True
-) -> MapInfo:
-    """Draw one band on axes whose coordinates are then those of the map's CRS."""
-    info = path if isinstance(path, MapInfo) else read_map(path)
+def read_overview(info: MapInfo, bands: Sequence[int], across: float = _PIXELS_ACROSS) -> Any:
+    """Bands as masked arrays, from the coarsest overview that has so many pixels across.
+
+    A map's bands are interleaved, so several cost no more than one.
+    """
+    step = 1 << max(int(max(info.grid.shape) / across).bit_length() - 1, 0)
     with open_dataset(info.path) as dataset:
-        step = -(-max(dataset.shape) // _MOST_PIXELS_ACROSS)
-        shape = tuple(max(side // step, 1) for side in dataset.shape)
-        values = dataset.read(band, out_shape=shape, masked=True)
+        shape = tuple(-(-side // step) for side in dataset.shape)
+        return dataset.read(list(bands), out_shape=shape, masked=True)
+
+
+def draw_map(
+    axes: Axes,
+    path: str | Path | MapInfo,
+    band: int = 1,
+    *,
+    legend: bool = True,
+    values: Any = None,
+) -> MapInfo:
+    """Draw one band on axes whose coordinates are then those of the map's CRS.
+
+    ``values`` are its pixels, if :func:`read_overview` has given them already.
+    """
+    info = path if isinstance(path, MapInfo) else read_map(path)
+    values = read_overview(info, [band])[0] if values is None else values
     west, south, east, north = info.grid.boundingbox
     placing: dict[str, Any] = {
         "extent": (west, east, south, north),

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from geosoc.present.maps import (
     common_scale,
     draw_map,
     ground_aspect,
+    read_overview,
 )
 
 
@@ -38,9 +41,14 @@ def panels_figure(shown: Sequence[Panel], label: str) -> Figure:
     scale, *others = {info.scale(band) for info, band, _ in shown}
     if others:
         scale = common_scale([(info, band) for info, band, _ in shown])
+    pixels = [
+        values
+        for info, own in groupby(shown, attrgetter("info"))
+        for values in read_overview(info, [panel.band for panel in own], side * figure.dpi)
+    ]
     for place, (info, band, title) in enumerate(shown):
         axes = figure.add_subplot(rows, columns, place + 1)
-        draw_map(axes, replace(info, shared_scale=scale), band, legend=False)
+        draw_map(axes, replace(info, shared_scale=scale), band, legend=False, values=pixels[place])
         axes.tick_params(labeltop=place < columns, labelleft=place % columns == 0)
         axes.set_title(shortened(title, 30), size=10)
     extend = "neither" if info.kind in PROBABILITIES else "both" if scale[0] else "max"

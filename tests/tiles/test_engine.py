@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from geosoc import Compute, GeosocError, build_stack, open_stack
 from geosoc.grid import pixel_centres
+from geosoc.present.maps import read_map, read_overview
 from geosoc.tiles.batches import in_parts, patch_order
 from geosoc.tiles.engine import MapFile, MapValues, make_maps
 from geosoc.tiles.lazy import lazy_maps
@@ -126,3 +127,12 @@ def test_pooled_statistics_equal_those_of_all_values(parts):
 @given(st.integers(1, 100), st.integers(1, 100))
 def test_the_patch_order_visits_every_pixel_once(height, width):
     assert sorted(patch_order(height, width)) == list(range(height * width))
+
+
+def test_a_figure_reads_the_coarsest_overview_that_fills_it(tmp_path):
+    run(tmp_path, Doubling(), values=VALUES)
+    info = read_map(tmp_path / "out.tif")
+    for across, level in ((1030, None), (516, None), (515, 0), (200, 1)):
+        with rasterio.open(info.path, overview_level=level) as overview:
+            expected = overview.read([2, 1])
+        np.testing.assert_array_equal(read_overview(info, [2, 1], across), expected)

@@ -9,10 +9,11 @@ from geosoc.core import units
 from geosoc.maps.shap.values import ShapValues
 from geosoc.present.beeswarm import draw_beeswarm
 from geosoc.present.figures import new_figure, shortened
-from geosoc.present.maps import draw_map, read_map
+from geosoc.present.maps import draw_map, read_map, read_overview
 
 _ACROSS = 3
 _MOST_MAPS = 6
+_MAP_INCHES = 3
 
 
 def shap_figure(shap: Path, dominant: Path, ranked: Sequence[str], samples: ShapValues) -> Figure:
@@ -26,9 +27,11 @@ def shap_figure(shap: Path, dominant: Path, ranked: Sequence[str], samples: Shap
     swarm = left.add_subplot(title=f"At {samples.values.shape[1]:,} training samples")
     draw_beeswarm(swarm, samples.values, samples.inputs, samples.names, unit=info.unit)
     draw_map(right.add_subplot(), dominant)
-    for place, name in enumerate(shown, 1):
+    bands = [info.bands.index(name) + 1 for name in shown]
+    pixels = read_overview(info, bands, _MAP_INCHES * figure.dpi)
+    for place, (name, band, values) in enumerate(zip(shown, bands, pixels, strict=True), 1):
         axes = below.add_subplot(n_lines, _ACROSS, place, title=shortened(name))
-        draw_map(axes, shap, info.bands.index(name) + 1)
+        draw_map(axes, info, band, values=values)
         if bar := axes.images[0].colorbar:
             bar.set_label(units.symbol(info.unit))
     return figure
