@@ -12,7 +12,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 from geosoc.commands import spelling
 from geosoc.core.depth import depth_files, depth_path
 from geosoc.core.errors import GeosocError, OptionError, suggestion
-from geosoc.core.feedback import Run, running
+from geosoc.core.feedback import Run, current_run, running
 from geosoc.core.kinds import Input
 from geosoc.core.options import Option, Options, Returns, declared
 
@@ -99,11 +99,15 @@ def python_function(
 
 @contextmanager
 def python_messages() -> Iterator[None]:
-    """Make errors name keywords and functions, and not flags and commands."""
+    """Make errors name keywords and functions, and not flags and commands.
+
+    Within a running command they are left for its front end to spell.
+    """
     try:
         yield
     except GeosocError as error:
-        error.args = (as_keywords(str(error)),)
+        if not current_run().command:
+            error.args = (as_keywords(str(error)),)
         raise
 
 

@@ -5,12 +5,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from geosoc.commands.table import python_messages
 from geosoc.core.depth import depth_path
 from geosoc.core.each_depth import DepthLoop, DepthResults, Each
 from geosoc.io.archive import read_archive, write_archive
 from geosoc.models.depths import DepthModels
 from geosoc.models.migration import migrated
-from geosoc.models.model import Model, lying_at, messages_of_caller
+from geosoc.models.model import Model, lying_at
 
 ModelSource = Model | DepthModels | str | PathLike[str]
 
@@ -26,7 +27,7 @@ def load_model(model: ModelSource) -> Model | DepthModels:
 
     A model is returned as it is, so that functions can take either.
     """
-    with messages_of_caller():
+    with python_messages():
         if isinstance(model, Model | DepthModels):
             return model if isinstance(model, DepthModels) else Model.load(model)
         found = read_archive(model, Model.kind, _restored)

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -15,7 +14,7 @@ import pandas as pd
 
 from geosoc.commands.table import python_messages
 from geosoc.core.arrays import Float32, Float64, Mask, checked_array
-from geosoc.core.feedback import Caveat, current_run
+from geosoc.core.feedback import Caveat
 from geosoc.core.result import Manifest, Result
 from geosoc.core.target import Target
 from geosoc.forms.registry import form_from_state
@@ -353,8 +352,3 @@ def new_id(target: Target, validation: Validation, fitted: Estimate) -> str:
     for values in (validation.folds.index, *fitted, *tested):
         digest.update(np.ascontiguousarray(values, "<f4").tobytes())
     return digest.hexdigest()[:16]
-
-
-def messages_of_caller() -> AbstractContextManager[None]:
-    """Errors in the words of Python, unless a command is running: its front end spells them."""
-    return nullcontext() if current_run().command else python_messages()

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from geosoc.commands.spectra import ApplyOptions
+from geosoc.commands.table import python_messages
 from geosoc.core.arrays import Float32, Float64, Mask, checked_array
 from geosoc.core.errors import GeosocError, listing
 from geosoc.io.tables import TableSource
 from geosoc.learning.features import Measurements
 from geosoc.learning.scores import Scores, score
 from geosoc.models import Model
-from geosoc.models.model import messages_of_caller
 from geosoc.spectra.features import ColumnRun, SpectralFeatures
 from geosoc.spectra.headers import FEWEST_BANDS
 from geosoc.spectra.measurements import Sources, chunks
@@ -101,12 +101,13 @@ class SpectralModel(Model):
         """The training samples as the form sees them."""
         return self.columns
 
-    def unlike_training(self, data: Measurements) -> Mask:
-        """Which samples have a spectrum, or a class, unlike any that the model learnt from."""
-        unlike = ~self.area.inside(self.area_views.columns(data.absorbance))
+    def _flags(self, data: Measurements) -> dict[str, Mask]:
+        """Which samples are like the training ones in spectrum and classes, and which are them."""
+        views = self.area_views.columns(data.absorbance)
+        applicable = self.area.inside(views)
         for name, codes in self.encoding.codes.items():
-            unlike |= ~np.isin(data.covariates[name], codes)
-        return unlike
+            applicable &= np.isin(data.covariates[name], codes)
+        return {"applicable": applicable, "trained_on": self.area.dissimilarity(views) < _SAME}
 
     def predict_scans(
         self, source: TableSource, options: ApplyOptions
@@ -136,8 +137,7 @@ class SpectralModel(Model):
         def predict(rows: np.ndarray) -> pd.DataFrame:
             part = data.take(rows)
             mean, lower, upper = self.estimate(features.columns(part))
-            nearest = self.area.dissimilarity(self.area_views.columns(part.absorbance))
-            flags = {"applicable": ~self.unlike_training(part), "trained_on": nearest < _SAME}
+            flags = self._flags(part)
             return pd.DataFrame({"predicted": mean, "lower": lower, "upper": upper, **flags}, rows)
 
         tasks = chunks(len(data), options.compute.chunk or _SCANS_PER_TASK)
@@ -237,7 +237,7 @@ def load_spectral_model(model: SpectralModel | str | PathLike[str]) -> SpectralM
 
     A :class:`SpectralModel` is returned as it is, so that functions can take either.
     """
-    with messages_of_caller():
+    with python_messages():
         return SpectralModel.load(model)
 
 
