@@ -1,12 +1,12 @@
 """How far the 90 % interval of a mean reaches, when it comes from few samples of a skewed soil."""
 
 import numpy as np
-from scipy.stats import norm, t
+from scipy.special import ndtri, stdtrit
 
 from geosoc.learning.scores import CONFIDENCE
 
 #: A normal 90 % interval reaches this many standard deviations to each side.
-Z_SCORE = float(norm.ppf((1 + CONFIDENCE) / 2))
+Z_SCORE = float(ndtri((1 + CONFIDENCE) / 2))
 
 
 def margins(freedom: float, skewness: float = 0, kurtosis: float = 0) -> tuple[float, float]:
@@ -26,6 +26,6 @@ def margins(freedom: float, skewness: float = 0, kurtosis: float = 0) -> tuple[f
         An unknown one, as of equal values, counts as 0.
     """
     skewness, kurtosis = np.nan_to_num([skewness, kurtosis])
-    reach = t.ppf((1 + CONFIDENCE) / 2, 2 / (2 / freedom + max(kurtosis, 0)))
+    reach = stdtrit(2 / (2 / freedom + max(kurtosis, 0)), (1 + CONFIDENCE) / 2)
     shift = skewness * (2 * Z_SCORE**2 + 1) / 6
     return float(reach - min(shift, 0)), float(reach + max(shift, 0))

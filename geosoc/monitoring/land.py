@@ -28,7 +28,7 @@ from geosoc.io.rasters import open_raster
 from geosoc.io.regions import Region, read_region
 from geosoc.io.vectors import Polygons, is_vector, read_polygons, split_column
 from geosoc.maps.zonal.result import WHOLE_REGION
-from geosoc.maps.zonal.zones import ClassZones, PolygonZones, read_zones
+from geosoc.maps.zonal.zones import ClassZones, PolygonZones, read_zones, valid_polygons
 from geosoc.stack.inputs import StackInputs
 from geosoc.stack.store import Stack
 
@@ -199,8 +199,13 @@ class Land:
         shapes, zones = self.polygons.on_grid, np.full(len(codes), np.nan)
         known = np.flatnonzero(np.isfinite(codes))
         reach = _GPS_METRES / max(pixel_metres(self.grid))
-        at, which = shapes.sindex.nearest(shapely.points(*places[::-1, known]), False, reach)
+        points = shapely.points(*places[::-1, known])
+        which, at = shapely.STRtree(points).query(shapes.array, "contains")
         zones[known[at]] = shapes.index[which]
+        # A distance goes over every vertex, so it is found only for the few places outside.
+        outside = np.isnan(zones[known])
+        at, which = shapes.sindex.nearest(points[outside], False, reach)
+        zones[known[outside][at]] = shapes.index[which]
         return codes + zones
 
     def outlines(self) -> gpd.GeoSeries:
@@ -216,12 +221,19 @@ class Land:
         parts = defaultdict(list)
         for shape, label in features.shapes(coarse, np.isfinite(coarse), transform=placing):
             parts[int(label)].append(shapely.geometry.shape(shape))
-        shapes = {label: shapely.MultiPolygon(own) for label, own in parts.items()}
+        # Parts of one label meet only at corners, so together they are valid if each is.
+        shapes = {
+            label: shapely.multipolygons(shapely.get_parts(valid_polygons(own)))
+            for label, own in parts.items()
+        }
         if self.polygons is not None:
             bounds = self.polygons.on_grid.items()
-            shapes = {n + k: bound & shape for n, bound in bounds for k, shape in shapes.items()}
+            shapes = {
+                n + k: valid_polygons(bound & shape)
+                for n, bound in bounds
+                for k, shape in shapes.items()
+            }
         found = gpd.GeoSeries([shapes.get(k, shapely.MultiPolygon()) for k in self.hectares.index])
-        found = found.make_valid(method="structure", keep_collapsed=False)
         return found.affine_transform(self.grid.affine.to_shapely()).set_crs(str(self.grid.crs))
 
 

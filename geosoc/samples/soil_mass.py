@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
@@ -35,9 +36,13 @@ class MassCurve:
         """The stock in so much of the uppermost fine earth, by a monotone spline."""
         if mass >= self.masses[-1]:
             return float(self.stocks[-1])
+        return float(self._spline(mass)) if mass else 0.0
+
+    @cached_property
+    def _spline(self) -> PchipInterpolator:
         # A layer of nothing but stones adds no mass.
         masses, first = np.unique(self.masses, return_index=True)
-        return float(PchipInterpolator(masses, self.stocks[first])(mass))
+        return PchipInterpolator(masses, self.stocks[first])
 
 
 def heaviest(cores: Iterable[MassCurve], depth: float) -> float:

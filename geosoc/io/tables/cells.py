@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -88,10 +89,9 @@ def parse_numbers(texts: Sequence[str], usual_mark: str | None) -> NDArray[np.fl
     joined = "\n".join(texts)
     if usual_mark and not _NOT_PLAIN[usual_mark].search(joined):
         # Spectra have millions of cells, nearly all of them plain.
-        try:
-            return np.array([float(text.replace(",", ".") or "nan") for text in texts])
-        except ValueError:
-            pass
+        plain = texts if usual_mark == "." else [text.replace(",", ".") for text in texts]
+        with suppress(ValueError):
+            return np.array([text or "nan" for text in plain], np.float64)
     found = {text: readings(text) for text in dict.fromkeys(texts)}
     marks = {mark for values in found.values() if len(values) == 1 for mark in values}
     mark = usual_mark if len(marks) != 1 else marks.pop()

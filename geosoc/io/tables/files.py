@@ -15,6 +15,7 @@ from geosoc.io.tables.layout import Row, is_number
 
 _SEPARATORS = "\t;|,"
 _LINES_INSPECTED = 40
+_LINE = re.compile(r".*\n|.+")
 _UNTIDY = re.compile(r"[^!-&(-~]")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
 _MOST_CONTROL_SHARE = 0.01
@@ -54,8 +55,9 @@ def delimited_rows(path: Path) -> tuple[list[Row], str]:
         raise GeosocError(
             f"{path} is {kind}, not a text table. Export its data as CSV (UTF-8) or as .xlsx."
         )
-    text = read_text(path)
-    lines = [line for line in io.StringIO(text, newline=None) if not line.startswith("```")]
+    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    lines = [line for line in _LINE.findall(text) if not line.startswith("```")]
+    del text
     try:
         separator = _separator(lines)
         rows = [_tidy_row(row) for row in _split(lines, separator)]

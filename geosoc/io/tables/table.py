@@ -160,12 +160,14 @@ class Table:
         """A column as numbers, with NaN for missing cells, codes such as -9999, and text."""
         column = self.column(name)
         cells = self.cells[column]
-        if cells.dtype == object:
+        if cells.dtype != object:
+            numbers = cells.astype(np.float64)
+        elif set(map(type, texts := cells.tolist())) == {str}:
+            numbers = self.parse(texts, column)
+        else:
             is_text = np.array([isinstance(cell, str) for cell in cells], dtype=bool)
             numbers = np.where(is_text, np.nan, cells).astype(np.float64)
             numbers[is_text] = self.parse(cells[is_text].tolist(), column)
-        else:
-            numbers = cells.astype(np.float64)
         return table_cells.without_missing_codes(numbers)
 
     def refuse_dates(self, name: str, typed: str) -> None:
@@ -196,10 +198,7 @@ class Table:
 
     def matrix(self, names: Sequence[str]) -> NDArray[np.float64]:
         """Several columns as numbers, of shape (rows, columns)."""
-        matrix = np.empty((len(self), len(names)))
-        for at, name in enumerate(names):
-            matrix[:, at] = self.numbers(name)
-        return matrix
+        return np.reshape([*map(self.numbers, names)], (len(names), len(self))).T.copy()
 
     def is_numeric(self, name: str) -> bool:
         """Whether most of a column's filled cells are numbers."""

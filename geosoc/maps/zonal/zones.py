@@ -72,7 +72,7 @@ class PolygonZones:
         if len(shapes):
             shapes = reproject(shapes.to_frame("geometry"), grid.crs).geometry
         placed = shapely.transform(shapes.to_numpy(), lambda xy: np.stack(~grid.affine @ xy.T, 1))
-        placed = _valid(placed)
+        placed = valid_polygons(placed)
         extent = shapely.box(0, 0, grid.width, grid.height).buffer(_PIXEL_PLANE_TOLERANCE)
         within = shapes.index[is_uncut & shapely.within(shapely.envelope(placed), extent)]
         zones, pixels = shapes.index.to_numpy(), grid.width * grid.height
@@ -83,13 +83,13 @@ class PolygonZones:
 
     def cut_to(self, region: "PolygonZones") -> "PolygonZones":
         """The parts of these zones that lie in a region."""
-        outline = _valid(reproject(region.frame, self.frame.crs).geometry.iloc[0])
+        outline = valid_polygons(reproject(region.frame, self.frame.crs).geometry.iloc[0])
         shapely.prepare(outline)
         # Each cut goes over the whole outline, so only the zones on its border are cut.
         parts = self.frame[shapely.intersects(outline, self.frame.geometry.array)]
         shapes = parts.geometry.to_numpy().copy()
         crossed = ~shapely.contains_properly(outline, shapes)
-        shapes[crossed] = _valid(shapely.intersection(shapes[crossed], outline))
+        shapes[crossed] = valid_polygons(shapely.intersection(shapes[crossed], outline))
         parts = parts.set_geometry(shapes, crs=parts.crs)
         parts = parts[shapely.area(parts.geometry.array) > 0]
         if parts.empty:
@@ -105,7 +105,8 @@ class PolygonZones:
         return str(self.frame["zone"].iloc[zone])
 
 
-def _valid(shapes: Any) -> Any:
+def valid_polygons(shapes: Any) -> Any:
+    """Shapes as valid polygons, without any lines or points."""
     return shapely.make_valid(shapes, method="structure", keep_collapsed=False)
 
 
