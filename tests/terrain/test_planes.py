@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from geosoc.covariates.terrain.surface import aspect
 from geosoc.grid import whole
 from geosoc.stack.store import open_stack
 from tests.support import utm_grid, write_raster
@@ -121,3 +122,13 @@ def test_level_ground_has_values(tmp_path):
     assert all(np.isfinite(values).all() for values in layers.values())
     for name in ("slope", "aspect", "northness", "eastness", "plan_curvature", "ls_factor"):
         assert (layers[name] == 0).all()
+
+
+_RISES = st.just(0.0) | st.floats(1e-9, 1e3) | st.floats(-1e3, -1e-9)
+
+
+@given(east=_RISES, north=_RISES)
+def test_aspect_is_the_bearing_down_any_gradient(east, north):
+    found = aspect(*np.float32([[east], [north]]))
+    assert 0 <= found[0] <= 360
+    assert turn_between(found, np.degrees(np.arctan2(0 - east, 0 - north))) < 2e-4

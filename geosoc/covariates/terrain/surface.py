@@ -140,6 +140,11 @@ def unit_vectors(east: Float32, north: Float32) -> tuple[Float32, Float32]:
 
 def aspect(east: Float32, north: Float32) -> Float32:
     """The direction down a gradient, in degrees clockwise from north. Level ground has 0."""
+    # Without AVX-512, arctan2 is seven times slower than the arctangent of a small number. So we
+    # take half the angle to the nearest diagonal.
+    across, along = np.abs(east), np.maximum(np.abs(north), np.float32(1e-18))
+    half = np.arctan((along - across) / (2**0.5 * _lengths(across, along) + along + across))
+    from_east = 45 + half * np.float32(360 / np.pi)
     # Subtracting from zero turns -0 into 0, whose angle is 0 and not 180.
-    degrees: Float32 = np.arctan2(0 - east, 0 - north) * np.float32(180 / np.pi)
+    degrees: Float32 = np.copysign(90 - np.copysign(from_east, 0 - north), 0 - east)
     return np.abs(degrees + (degrees < -1e-4) * np.float32(360))
