@@ -218,6 +218,17 @@ def bits(typing: Any, word: Any) -> Any:
 
 
 @intrinsic
+def packed(typing: Any, vector: Any) -> Any:
+    """The inverse of :func:`bits`."""
+    word = types.Integer.from_bitwidth(vector.lanes, signed=False)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(word))
+
+    return word(vector), emit
+
+
+@intrinsic
 def any_set(typing: Any, vector: Any) -> Any:
     """Whether any lane of integers or booleans is not zero."""
 

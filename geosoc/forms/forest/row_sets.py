@@ -21,6 +21,7 @@ from geosoc.forms.simd import (
     extremes,
     gather,
     load,
+    packed,
     permute,
     repeat,
     scratch,
@@ -36,6 +37,10 @@ ROWS = LANES * WORDS
 _FEW_DIGITS = 6
 _FEW_LEAVES = 2**_FEW_DIGITS
 _AT_ONCE = 4 * REGISTER
+#: Comparing all rows with so many cuts in turn beats a search, whose steps gather from memory.
+_FEW_CUTS = 64
+#: For the same reason, a search starts by comparing all rows with this many evenly spread cuts.
+_PIVOTS = 32
 
 Unsigned = NDArray[np.uint32]
 Sets = NDArray[np.uint64]
@@ -103,8 +108,12 @@ def start_block(cuts: Cuts, columns: Float32, start: int, block: Block) -> None:
     last_set = np.int64(0)
     for position in range(len(cuts.used)):
         copy_rows(columns, cuts.used[position], start, block.values, np.int64(0), np.int64(ROWS))
-        _bin_values(cuts, position, block)
-        last_set = _collect_sets(position, last_set, block)
+        _find_range(cuts, position, block)
+        if block.every[position] - block.none[position] <= _FEW_CUTS:
+            last_set = _compare_sets(cuts, position, last_set, block)
+        else:
+            _bin_values(cuts, position, block)
+            last_set = _collect_sets(position, last_set, block)
 
 
 @inlined
@@ -152,8 +161,8 @@ def _first_not_below(cuts: Float32, first: int, stop: int, value: float) -> int:
 
 
 @routine
-def _bin_values(cuts: Cuts, position: int, block: Block) -> None:
-    """Find each row's first cut at or above its value, searching only the block's own range."""
+def _find_range(cuts: Cuts, position: int, block: Block) -> None:
+    """Find the cuts between which a column's values lie."""
     least, greatest = repeat(np.float32(np.inf), LANES), repeat(np.float32(-np.inf), LANES)
     for row in range(0, ROWS, LANES):
         values = load(block.values, row, LANES)
@@ -163,9 +172,32 @@ def _bin_values(cuts: Cuts, position: int, block: Block) -> None:
     low = _first_not_below(cuts.values, cuts.starts[position] + 1, stop, extremes(least)[0])
     high = _first_not_below(cuts.values, low, stop, extremes(greatest)[1])
     block.none[position], block.every[position] = low - 1, high
-    for row in range(0, ROWS, LANES):
-        store(block.bins, row, repeat(np.int32(low), LANES))
-    count = high - low + 1
+
+
+@routine
+def _compare_sets(cuts: Cuts, position: int, last_set: int, block: Block) -> int:
+    """Append the set of rows at or below each of a column's cuts."""
+    block.slot[block.none[position]] = 0
+    for cut in range(block.none[position] + 1, block.every[position] + 1):
+        last_set += WORDS
+        block.slot[cut], threshold = last_set, cuts.values[cut]
+        for word in range(WORDS):
+            is_above = load(block.values, word * LANES, LANES) > threshold
+            block.below[np.uint64(last_set + word)] = ~packed(is_above)
+    return last_set
+
+
+@routine
+def _bin_values(cuts: Cuts, position: int, block: Block) -> None:
+    """Find each row's first cut at or above its value."""
+    low, high = np.int64(block.none[position] + 1), np.int64(block.every[position])
+    count = (high - low) // _PIVOTS + 1
+    for row in range(0, ROWS, _AT_ONCE):
+        values, first = load(block.values, row, _AT_ONCE), repeat(np.int32(low), _AT_ONCE)
+        for pivot in range(1, _PIVOTS):
+            start = min(low + pivot * count, high + 1 - count)
+            first = where(values > cuts.values[np.uint64(start - 1)], start, first)
+        store(block.bins, row, first)
     while count > 1:
         half = count >> 1
         for row in range(0, ROWS, LANES):
