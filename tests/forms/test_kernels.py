@@ -41,6 +41,16 @@ def test_every_row_may_have_a_leaf_of_its_own(depth):
     assert_array_equal(forest.predict(rows[None]), rows)
 
 
+@given(seed=SEEDS, spanned=st.integers(0, 140) | st.integers(0, 2100))
+def test_stumps_count_the_thresholds_below_a_row_however_many_its_block_spans(seed, spanned):
+    random, count = np.random.default_rng(seed), 2000
+    column = np.tile([0, LEAF, LEAF], count)
+    value = np.column_stack([np.arange(count), np.zeros(count), np.ones(count)]).ravel()
+    forest = Forest(1, 0.0, np.full(count, 3), column, value, np.ones(len(value)))
+    rows = random.integers(-10, count) + random.integers(2 * spanned + 1, size=600) / 2
+    assert_array_equal(forest.predict(rows[None]), np.searchsorted(np.arange(count), rows))
+
+
 @given(seed=SEEDS, depth=st.integers(0, 8))
 def test_forest_shap_equals_the_definition(seed, depth):
     random = np.random.default_rng(seed)
