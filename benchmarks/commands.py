@@ -66,10 +66,9 @@ STEPS = {
     "-o bands",
     "demo": "demo meuse -o meuse",
     "run": "run meuse/project.toml",
-    "init": "init -o project.toml",
     "doctor": "doctor",
 }
-_OF_ONE_SIZE = ("demo", "run", "init", "doctor")
+_OF_ONE_SIZE = ("demo", "run", "doctor")
 _HORIZONS = pd.DataFrame({"top": [0, 10, 25], "bottom": [10, 25, 50], "share": [1.2, 0.9, 0.5]})
 _WAVELENGTHS = np.arange(350, 2501)
 
@@ -114,15 +113,19 @@ def words_of(step: str, country: Country, size: float) -> list[str]:
     """A step as it is typed."""
     text = STEPS[step].replace("SITES", str(max(round(50 * size), 20)))
     words = [word.replace("IN/", f"{country.folder}/") for word in text.split()]
-    return words + ["--overwrite"] * (step not in ("info", "run", "doctor"))
+    return words + ["--overwrite"] * ("overwrite" in COMMANDS[_name(words)].options)
+
+
+def _name(words: list[str]) -> str:
+    return " ".join(words[: 2 if words[0] == "spectra" else 1])
 
 
 def in_python(words: list[str], folder: Path) -> float:
     """The seconds that a command's function takes in this process."""
-    length = 2 if words[0] == "spectra" else 1
-    command, started = TableCommand(COMMANDS[" ".join(words[:length])]), time.perf_counter()
+    name = _name(words)
+    command, started = TableCommand(COMMANDS[name]), time.perf_counter()
     with chdir(folder), redirect_stdout(io.StringIO()):
-        command.main(words[length:], standalone_mode=False)
+        command.main(words[len(name.split()) :], standalone_mode=False)
     return time.perf_counter() - started
 
 

@@ -3,7 +3,7 @@
     python -m benchmarks.whole_job FOLDER [--size SHARE] [--against 78360a5] [--only STEP ...]
 
 The country is simulated (``benchmarks.country``), and FOLDER keeps its files for the next run. At
-full size they take 17 GB, and each version's outputs 20 GB more. Every step is a whole command on
+full size they take 16 GB, and each version's outputs 17 GB more. Every step is a whole command on
 all cores. A run on a tiny country compiles the kernels beforehand.
 """
 

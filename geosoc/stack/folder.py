@@ -34,7 +34,7 @@ COORDINATES = ("x", "y", "spatial_ref")
 
 _VERSION_KEY = "geosoc_stack_version"
 # Unlike Zarr's default, Blosc, this codec is in every build of GDAL. Measured floats are nearly
-# noise: level 1 would save a fifth of the disk, and take four times as long to write and to read.
+# noise: level 1 would save a third of the disk at most, and take four times as long.
 _CODEC = Zstd(level=-50, checksum=True)
 # What QGIS and file browsers leave behind.
 _LITTER = ("pam.aux.xml", "Thumbs.db", "desktop.ini")
