@@ -27,6 +27,11 @@ def flag(keyword: str) -> str:
     return "--" + keyword.removesuffix("_").replace("_", "-")
 
 
+def counted(count: float, noun: str, plural: str = "") -> str:
+    """Such as "1 profile" or "2,000 profiles"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 def listing(values: Iterable[object], most: int = 12) -> str:
     """Join values for a message, cutting a long list short."""
     names = [str(value) for value in values]

@@ -49,6 +49,7 @@ hosts: list[Host] = []
 
 _run: ContextVar[Run | None] = ContextVar("run", default=None)
 _held: ContextVar[list[str | Caveat] | None] = ContextVar("notes", default=None)
+_postponed: ContextVar[list[str] | None] = ContextVar("postponed", default=None)
 
 
 def current_run() -> Run:
@@ -73,10 +74,30 @@ def note(message: str | Caveat) -> None:
         if message not in held:
             held.append(message)
     elif isinstance(message, str):
-        logger.warning(run.spell(message))
+        _show(run.spell(message))
     elif message not in run.caveats:
         run.caveats.append(message)
-        logger.warning(run.spell(message.text))
+        _show(run.spell(message.text))
+
+
+def _show(text: str) -> None:
+    if (waiting := _postponed.get()) is None:
+        logger.warning(text)
+    else:
+        waiting.append(text)
+
+
+@contextmanager
+def postponed_notes() -> Iterator[list[str]]:
+    """Show a block's notes only at its end: those that are still in the list by then."""
+    waiting: list[str] = []
+    token = _postponed.set(waiting)
+    try:
+        yield waiting
+    finally:
+        _postponed.reset(token)
+        for text in dict.fromkeys(waiting):
+            _show(text)
 
 
 def caveat(about: Topic, text: str) -> None:
