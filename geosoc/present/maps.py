@@ -117,7 +117,8 @@ class MapInfo(Result):
     def _provenance(self) -> list[tuple[str, str]]:
         own = {key: text for key, text in self.tags.items() if key.startswith("GEOSOC_")}
         pairs = ((key.removeprefix("GEOSOC_"), text) for key, text in own.items())
-        return [(key, text) for key, text in pairs if key not in ("TITLE", "RAMP", "CLASSES")]
+        hidden = ("TITLE", "RAMP", "CLASSES", "CHECKSUMS")
+        return [(key, text) for key, text in pairs if key not in hidden]
 
 
 def read_map(path: str | Path) -> MapInfo:
