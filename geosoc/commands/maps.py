@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 
 def _model_map() -> Any:
-    return option(Input("soc.tif", "raster"), "The model's map, or a clip or reprojection of it.")
+    return option(Input("soc.tif", "raster"), "The model's map, or a clip that keeps its pixels.")
 
 
 def _own_stack() -> Any:

@@ -1,5 +1,6 @@
 """``export-fao``: a map's mean and SD on the grid, in the units and under the names of FAO."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,15 +25,16 @@ from geosoc.core.errors import GeosocError, listing
 from geosoc.core.feedback import caveat, note
 from geosoc.core.result import Result
 from geosoc.core.target import Target
-from geosoc.grid import LONLAT, describe_grid, pixel_centres, pixel_metres, subgrid
+from geosoc.grid import LONLAT, describe_grid, pixel_areas, pixel_centres, pixel_metres, subgrid
 from geosoc.io.outputs import staged_folder
 from geosoc.io.rasters import Pixels, open_raster
 from geosoc.io.regions import Region, read_region
 from geosoc.io.tables import write_csv
+from geosoc.io.warp import coarsening, warp
 from geosoc.maps.given_map import GivenMap, find_maps, open_map
+from geosoc.maps.own_pixels import Quantity
 from geosoc.maps.prediction import model_tags, target_file
 from geosoc.models import Model, load_model
-from geosoc.models.pixels import model_columns
 from geosoc.present.maps import map_figure
 from geosoc.tiles.engine import MapFile, MapRun, MapValues, PixelBatch, make_maps
 
@@ -67,6 +69,9 @@ PRODUCTS = {
     ),
 }
 
+#: What is counted for a stock: hectares, tonnes, and tonnes if every cell were all soil.
+_SOIL, _TOTAL, _WHOLE = "soil_ha", "total_t", "total_of_whole_cells_t"
+
 _SD_METHOD = (
     "The SD of the model's predictive distribution for a single site. A cell takes the mean of its "
     "pixels' SDs by area, and of its depths' by thickness (their sum for a stock). That takes "
@@ -89,16 +94,25 @@ class FaoExport(Result):
         """The mean at the first depth."""
         return map_figure(self.run.files[0].path)
 
+    @property
+    def total(self) -> float | None:
+        """For a stock, the tonnes in the cells' mapped soil."""
+        return self.run.counts.get(_TOTAL)
+
     def summary(self) -> str:
-        """The files."""
-        return (
-            f"{self.run.summary()}\n\nThe metadata for {self.product.name} are in '{self.sheet}'."
-        )
+        """The files, and the total of a stock."""
+        lines = [self.run.summary(), ""]
+        if self.total is not None:
+            lines.append(
+                f"The total is {self.total:,.0f} t on {self.run.counts[_SOIL]:,.0f} ha. To get it "
+                "from the files, multiply each cell by its area and its soil share."
+            )
+        return "\n".join([*lines, f"The metadata for {self.product.name} are in '{self.sheet}'."])
 
     def as_dict(self) -> dict[str, Any]:
         """The facts of :meth:`summary`."""
         own = {"product": self.product.name, "model_id": self.model_id, "sheet": self.sheet}
-        return own | self.run.as_dict()
+        return own | {"total_t": self.total} | self.run.as_dict()
 
 
 def export_fao(options: ExportFaoOptions) -> FaoExport:
@@ -132,10 +146,14 @@ def export_fao(options: ExportFaoOptions) -> FaoExport:
                     for term in _sd(one, weight, Path(scratch), options.compute)
                 ]
             )
-        tags = model_tags(used[0])
+        tags, grid = model_tags(used[0]), _grid(product, native)
+        if own.property.summable:
+            margin = 2 + math.ceil(2 * max(coarsening(native, grid)))
+            sums.append([(1, _Mapped([one.pixels for one in given.values()], margin))])
+            files.append(_share_file(output / f"{options.country}_{name}_soil_share.tiff"))
         run = make_maps(
-            _as_they_are,
-            _Averaged(_grid(product, native), sums),
+            _with_totals if own.property.summable else _as_they_are,
+            _Averaged(grid, sums),
             files,
             key=None,
             region=cropland,
@@ -219,6 +237,11 @@ def _files(target: Target, folder: Path, country: str, name: str) -> list[MapFil
     return [mean, replace(sd, bands=(f"{mean.bands[0]}_sd",), ramp="sequential")]
 
 
+def _share_file(path: Path) -> MapFile:
+    title = "Share of each cell that is mapped soil, from 0 to 1"
+    return MapFile(path, ("soil_share",), "", title, "fao", "sequential")
+
+
 #: Maps to add up, each with its factor.
 _Sum = list[tuple[float, Pixels]]
 
@@ -231,7 +254,8 @@ def _sd(given: GivenMap, weight: float, scratch: Path, compute: Compute) -> _Sum
     if given.inputs:
         file = target_file(scratch / f"{model.id}.tif", model.target, "SD", "sd")
         region = _outline(given.pixels.grid)
-        make_maps(_Sd(model), given.inputs, [file], key=None, region=region, compute=compute)
+        sd = Quantity(model, "sd")
+        make_maps(sd, given.inputs, [file], key=None, region=region, compute=compute)
         return [(weight, open_raster(file.path))]
     lower, upper = given.companion("p05"), given.companion("p95")
     if not (lower and upper):
@@ -246,11 +270,24 @@ def _sd(given: GivenMap, weight: float, scratch: Path, compute: Compute) -> _Sum
 
 
 @dataclass(frozen=True)
-class _Sd:
-    model: Model
+class _Mapped:
+    """1 where all of some maps have a value, and 0 elsewhere, as far as a cell can reach."""
 
-    def __call__(self, batch: PixelBatch) -> MapValues:
-        return MapValues([self.model.distribution(model_columns(self.model, batch)).sd()])
+    maps: Sequence[Pixels]
+    margin: int
+
+    @property
+    def grid(self) -> GeoBox:
+        return self.maps[0].grid.pad(self.margin)
+
+    def read(
+        self, grid: GeoBox, window: Window, method: str | None = None, *, classes: bool = False
+    ) -> Float32:
+        return warp(self._read_native, self.grid, grid, window, method, classes=classes)
+
+    def _read_native(self, window: Window) -> Float32:
+        layers = [one.read(self.grid, window) for one in self.maps]
+        return np.asarray(np.isfinite(layers).all(axis=0), np.float32)
 
 
 @dataclass(frozen=True)
@@ -281,6 +318,27 @@ def _as_they_are(batch: PixelBatch) -> MapValues:
     return MapValues(list(batch.values.values()))
 
 
+def _with_totals(batch: PixelBatch) -> MapValues:
+    """A stock, its SD and the cells' soil shares, with their sums over the cells' true areas."""
+    stock, _, share = layers = list(batch.values.values())
+    hectares = pixel_areas(batch.inputs.grid, batch.window).take(batch.index) / 10_000
+    soil = share * hectares
+    sums = {_SOIL: soil.sum(), _TOTAL: stock @ soil, _WHOLE: stock @ hectares}
+    return MapValues(layers, {name: float(value) for name, value in sums.items()})
+
+
+def _total_rows(counts: Mapping[str, float]) -> list[tuple[str, object]]:
+    if _TOTAL not in counts:
+        return []
+    method = (
+        "The sum over the cells of stock × soil share × the cell's area on the WGS 84 ellipsoid. "
+        "A cell that is partly water, town or beyond the border holds the stock of its soil, so "
+        f"a sum without the shares is {counts[_WHOLE] / (counts[_TOTAL] or 1) - 1:z.1%} too high."
+    )
+    totals = {"Soil area (ha)": round(counts[_SOIL], 1), "Total stock (t)": round(counts[_TOTAL])}
+    return [*totals.items(), ("How to add up", method)]
+
+
 def _sheet(
     options: ExportFaoOptions, run: MapRun, models: Sequence[Model], native: GeoBox
 ) -> pd.DataFrame:
@@ -299,6 +357,7 @@ def _sheet(
             "Each cell is the mean of the pixels in it, weighted by the area that they cover.",
         ),
         ("SD", _SD_METHOD),
+        *_total_rows(run.counts),
         ("Software", f"geosoc {models[0].record.versions.get('geosoc', '')}"),
     ]
     for model in models:

@@ -1,12 +1,10 @@
-"""A map that a command is given together with its model, and the evidence that it is the model's.
+"""A map that a command is given together with its model, and the stack that it was made from.
 
-Tags can only speak against a map, since GIS programs keep them through any arithmetic and often
-drop them from a clip. So its values are compared with the model's own predictions: on the stack
-if that is at hand, and otherwise at the samples.
+Tags can only speak against a map. :mod:`geosoc.maps.own_pixels` decides whether it is the model's.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,16 +17,15 @@ from geosoc.core.arrays import Float32, Float64
 from geosoc.core.depth import Depth, depth_files, depth_label, parse_range
 from geosoc.core.errors import GeosocError, listing
 from geosoc.core.feedback import caveat, collected_notes
-from geosoc.grid import blocks, pixel_centres, pixel_positions
+from geosoc.grid import blocks, pixel_centres
 from geosoc.io.arrays import ArrayPixels
-from geosoc.io.marks import is_original
-from geosoc.io.rasters import Pixels, open_raster, values_at
-from geosoc.io.warp import aligned_shift, coarsening
+from geosoc.io.rasters import Pixels, Raster, open_raster
+from geosoc.maps.own_pixels import OwnPixels, Quantity, share_pixels
 from geosoc.maps.prediction import model_tags
 from geosoc.models import Model, ModelSource, load_model
-from geosoc.models.pixels import model_inputs
+from geosoc.models.pixels import model_inputs, stacks_predicted_on
 from geosoc.models.summaries import Summary
-from geosoc.present.maps import MapInfo, read_map
+from geosoc.present.maps import PREDICTION, PROBABILITIES, MapInfo, read_map
 from geosoc.stack.inputs import StackInputs
 from geosoc.stack.sampling import sample
 from geosoc.stack.store import Stack, StackSource, open_stack
@@ -39,16 +36,11 @@ if TYPE_CHECKING:
 
 MapSource = Union[str, Path, "xr.DataArray"]
 
-#: The kinds of map that give the chance of a value below or above a threshold.
-PROBABILITIES = ("below", "above")
-
 _IDENTITY = ("GEOSOC_MODEL_ID", "GEOSOC_PROPERTY", "GEOSOC_DEPTH_CM")
-_BLOCKS_CHECKED = 16
-_PIXELS_CHECKED = 2000
-#: A resampled map resembles the predictions only on average, which takes some values to judge.
-_FEWEST_RESAMPLED = 10
-#: A change below this share of the model's RMSE, or of a certainty, is taken for rounding.
-_ROUNDING = 0.02
+#: So many pixels, in each of so many blocks, show which stack a map was made from.
+_PIXELS_DRAWN, _BLOCKS_DRAWN = 2000, 8
+#: Those pixels' centres are projected one by one, which can move a rare one across a tree's split.
+_LEAST_AGREEING = 0.99
 
 
 @dataclass(frozen=True)
@@ -57,32 +49,26 @@ class GivenMap:
 
     Attributes
     ----------
+    pixels
+        Reading them raises an error wherever they are not the model's.
     info
         What it says about itself, if it is a file.
     stack
         The stack that it lies on, if one is at hand.
     inputs
         The model's layers in that stack, if they are seen to give this map.
-    event
-        What it gives the probability of, if it is not a map of the mean.
     """
 
     model: Model
-    pixels: Pixels
+    pixels: OwnPixels
     info: MapInfo | None
     stack: Stack | None = None
     inputs: StackInputs | None = None
-    event: Summary | None = None
 
     @property
-    def rounding(self) -> float:
-        """How far its values may be from the model's, and still count as the same."""
-        return _ROUNDING * (1 if self.event else self.model.scores.rmse)
-
-    def expected(self, columns: Float32) -> Float64:
-        """What it should hold where the model's inputs are these."""
-        model = self.model
-        return self.event(model.distribution(columns)) if self.event else model.mean(columns)
+    def event(self) -> Summary | None:
+        """What it gives the probability of, if it is not a map of the mean."""
+        return self.pixels.quantity.summary
 
     def applicable(self, rows: np.ndarray, cols: np.ndarray) -> Float64:
         """For its pixels, 1 inside the area of applicability and 0 outside. It needs ``inputs``."""
@@ -96,8 +82,12 @@ class GivenMap:
         stem = self.info.path.stem.removesuffix(f"_{self.event.name}" if self.event else "")
         if not (path := companion(self.info.path.with_stem(stem), kind)).is_file():
             return None
-        is_ours = read_map(path).tags.get("GEOSOC_MODEL_ID") == self.model.id
-        return open_raster(path) if is_ours else None
+        if (tags := read_map(path).tags).get("GEOSOC_MODEL_ID") != self.model.id:
+            return None
+        quantity, own = Quantity(self.model, kind), self.pixels
+        found = OwnPixels(open_raster(path), f"'{path}'", tags, quantity, own.folders, own.stacks)
+        found.read_native(blocks(found.grid)[0])  # Its evidence is gathered once, before any work.
+        return found
 
 
 class _Drawn(NamedTuple):
@@ -148,44 +138,41 @@ def open_map(
     *,
     also: tuple[str, ...] = (),
 ) -> GivenMap:
-    """Open the model's map, or a clip or reprojection of it, and refuse any other raster.
+    """Open the model's map, or a clip of it. Any other raster is refused, here or as it is read.
 
     Without a ``stack``, the map's own is looked for by its tag, and beside it and ``model_file``.
     ``also`` names the kinds of map that serve besides the mean: "rainfall", or ``PROBABILITIES``.
     """
+    pixels: Raster | ArrayPixels
     if isinstance(source, str | Path):
-        info, name = read_map(source), f"'{source}'"
-        given, tags = GivenMap(model, open_raster(source), info), info.tags | {"units": info.unit}
+        info, pixels, name, file = read_map(source), open_raster(source), f"'{source}'", source
+        tags = info.tags | {"units": info.unit}
     else:
-        given, name = GivenMap(model, ArrayPixels.of(source, "the map"), None), "The map"
+        info, pixels, name = None, ArrayPixels.of(source, "the map"), "The map"
+        file = source.encoding.get("source", "")
         tags = {key: text for key, text in source.attrs.items() if isinstance(text, str)}
-    _check_tags(name, tags, model, ("soc", *also))
-    match tags.get("GEOSOC_KIND"):
-        case "rainfall":
-            return given
-        case "below" | "above" as side:
-            given = replace(given, event=Summary(side, float(tags["GEOSOC_THRESHOLD"])))
-
-    drawn, own = _draw(given.pixels, name), _own_stack(given, stack)
-    agrees = None if own is None else _agrees_with_stack(given, drawn, own)
-    found = own if agrees else None
-    if own is None:
-        nearby = _stacks_beside(source, model_file, model.output)
-        found = next((one for one in nearby if _agrees_with_stack(given, drawn, one)), None)
-    if found:
-        return replace(given, stack=found, inputs=model_inputs(model, found))
-
-    if agrees is None:
-        agrees = _agrees_at_samples(given)
-    if not agrees and not _is_untouched(given):
-        if agrees is not None or not _is_plausible(drawn.values, given):
-            raise GeosocError(
-                f"{name} is not this model's map: its values are not the model's predictions. "
-                "Give --map the map from predict-map, or a clip or reprojection of it. If it is "
-                "one, give the stack that it was made from with --stack."
-            )
-        _rely_on_tags(name, tags)
-    if own and aligned_shift(own.grid, given.pixels.grid):
+        if "GEOSOC_THRESHOLD" in source.attrs:
+            tags["GEOSOC_THRESHOLD"] = str(source.attrs["GEOSOC_THRESHOLD"])
+    _check_tags(name, tags, model, (PREDICTION, *also))
+    kind = tags.get("GEOSOC_KIND", PREDICTION)
+    threshold = float(tags["GEOSOC_THRESHOLD"]) if kind in PROBABILITIES else None
+    own = _own_stack(info, stack)
+    folders = _folders_of(file, model_file, model.output, own and own.path)
+    candidates = [own] if own else list(_stacks_in(folders))
+    if own is None and "GEOSOC_KIND" not in tags:
+        candidates += stacks_predicted_on(model)
+    stacks = list(_with_inputs(model, candidates))
+    quantity = Quantity(model, kind, threshold)
+    checked = OwnPixels(pixels, name, tags, quantity, folders, [inputs for _, inputs in stacks])
+    given, drawn = GivenMap(model, checked, info), _draw(checked)
+    if kind == "rainfall":
+        return given
+    for found, inputs in stacks:
+        if share_pixels(found.grid, pixels.grid):
+            predicted = _applied(quantity.at, given, inputs, drawn.rows, drawn.cols)
+            if quantity.agree(drawn.values, predicted).mean() >= _LEAST_AGREEING:
+                return replace(given, stack=found, inputs=model_inputs(model, found))
+    if own and share_pixels(own.grid, pixels.grid):
         return replace(given, stack=own)
     if own and stack is not None:
         raise GeosocError(f"The map is not on the grid of {own.name}. Check --stack.")
@@ -193,7 +180,7 @@ def open_map(
 
 
 def _check_tags(name: str, tags: Mapping[str, str], model: Model, kinds: tuple[str, ...]) -> None:
-    kind = tags.get("GEOSOC_KIND", "soc")
+    kind = tags.get("GEOSOC_KIND", PREDICTION)
     if kind not in kinds:
         is_spread = re.fullmatch(r"sd|p[\d.]+", kind)
         why = " Its sum or mean over an area means nothing, since errors partly cancel there."
@@ -213,77 +200,54 @@ def _check_tags(name: str, tags: Mapping[str, str], model: Model, kinds: tuple[s
         )
 
 
-def _rely_on_tags(name: str, tags: Mapping[str, str]) -> None:
-    if "GEOSOC_MODEL_ID" not in tags:
-        raise GeosocError(
-            f"{name} does not say what made it, and holds too few of the model's samples to tell. "
-            "Give the stack that it was made from with --stack."
-        )
-    caveat(
-        "map",
-        "The map is taken for the model's by its tags alone: it holds too few samples to check "
-        "its values, and its stack is not at hand.",
-    )
-
-
-def _own_stack(given: GivenMap, stack: StackSource | None) -> Stack | None:
+def _own_stack(info: MapInfo | None, stack: StackSource | None) -> Stack | None:
     if stack is not None:
         return open_stack(stack)
-    tagged = given.info.stack if given.info else None
+    tagged = info.stack if info else None
     return open_stack(tagged) if tagged and tagged.is_dir() else None
 
 
-def _stacks_beside(*files: object) -> Iterator[Stack]:
-    folders = dict.fromkeys(Path(file).parent for file in files if isinstance(file, str | Path))
+def _folders_of(*files: object) -> list[Path]:
+    paths = (Path(file) for file in files if file and isinstance(file, str | Path))
+    return list(dict.fromkeys(path.absolute().parent for path in paths))
+
+
+def _stacks_in(folders: Sequence[Path]) -> Iterator[Stack]:
     for path in (path for folder in folders for path in sorted(folder.glob("*.zarr"))):
         with suppress(GeosocError):
             yield open_stack(path)
 
 
-def _draw(pixels: Pixels, name: str) -> _Drawn:
-    """Random pixels with a value, from a few random blocks."""
-    random, windows = np.random.default_rng(0), blocks(pixels.grid)
+def _with_inputs(model: Model, stacks: Sequence[Stack]) -> Iterator[tuple[Stack, StackInputs]]:
+    """The stacks that have the model's layers."""
+    for stack in stacks:
+        try:
+            with collected_notes():
+                inputs = model_inputs(model, stack)
+        except GeosocError:
+            continue
+        yield stack, inputs
+
+
+def _draw(own: OwnPixels) -> _Drawn:
+    """Random pixels with a value, from a few random blocks.
+
+    The first such block is checked, so that most wrong maps are refused before any work.
+    """
+    random, windows = np.random.default_rng(0), blocks(own.grid)
     parts: list[Float64] = []
     for window in (windows[at] for at in random.permutation(len(windows))):
-        values = pixels.read(pixels.grid, window)
+        values = (own.pixels if parts else own).read_native(window)
         if len(known := np.flatnonzero(np.isfinite(values))):
-            chosen = random.choice(known, min(len(known), _PIXELS_CHECKED), replace=False)
+            chosen = random.choice(known, min(len(known), _PIXELS_DRAWN), replace=False)
             rows, cols = np.divmod(chosen, window.width)
             places = rows + window.row_off, cols + window.col_off
             parts.append(np.array([*places, values[rows, cols]]))
-        if len(parts) == _BLOCKS_CHECKED:
+        if len(parts) == _BLOCKS_DRAWN:
             break
     if not parts:
-        raise GeosocError(f"{name} has no pixel with a value.")
+        raise GeosocError(f"{own.name} has no pixel with a value.")
     return _Drawn(*np.hstack(parts))
-
-
-def _agrees_with_stack(given: GivenMap, drawn: _Drawn, stack: Stack) -> bool | None:
-    """Whether the stack's layers give these values. None if they give none to compare."""
-    model, grid = given.model, given.pixels.grid
-    try:
-        with collected_notes():
-            inputs = model_inputs(model, stack)
-    except GeosocError:
-        return None
-    if aligned_shift(stack.grid, grid):
-        expected = _applied(given.expected, given, inputs, drawn.rows, drawn.cols)
-        return None if np.isnan(expected).all() else _is_copy(drawn.values, expected, given)
-
-    # However a pixel was resampled, it lies among the predictions around it.
-    rows, cols, values = (part[:: -(-len(part) // _PIXELS_CHECKED)] for part in drawn)
-    steps = np.linspace(-1, 1, 5) / min(*coarsening(stack.grid, grid), 1)
-    down, across = (axis.reshape(-1, 1) for axis in np.meshgrid(steps, steps))
-    around = _applied(given.expected, given, inputs, (rows + down).ravel(), (cols + across).ravel())
-    around = around.reshape(len(down), -1)
-    middle = around[len(down) // 2]
-    if not (known := np.isfinite(middle)).any():
-        return None
-    low, high = (pick(around[:, known], axis=0) for pick in (np.nanmin, np.nanmax))
-    overshoot = (high - low) / 4 + given.rounding
-    among = (low - overshoot <= values[known]) & (values[known] <= high + overshoot)
-    is_few = known.sum() < _FEWEST_RESAMPLED
-    return bool(among.mean() >= 0.9) and (is_few or _is_unbiased((values - middle)[known], given))
 
 
 def _applied(
@@ -304,48 +268,3 @@ def _applied(
         places = inputs.centres(under.rows[complete], under.cols[complete], model.location_crs)
         found[complete] = function(model.encode(values, *places))
     return found
-
-
-def _agrees_at_samples(given: GivenMap) -> bool | None:
-    """Whether the map has the model's fitted values. None if it holds too few samples to tell."""
-    model = given.model
-    x, y, fitted = model.sites[["x", "y", "fitted"]].to_numpy().T
-    if given.event:
-        fitted = given.expected(model.training_columns())
-    values = values_at(given.pixels, x, y, model.location_crs)
-    if not (known := np.isfinite(values)).any():
-        return None
-    # The samples' places are the centres of the pixels that the model was trained on.
-    positions = np.array(pixel_positions(given.pixels.grid, x[known], y[known], model.location_crs))
-    if np.allclose(positions % 1, 0.5, atol=0.01):
-        return _is_copy(values[known], fitted[known], given)
-    if known.sum() < _FEWEST_RESAMPLED:
-        return None
-    changes = (values - fitted)[known]
-    return _is_unbiased(changes, given) and bool(changes.std() < fitted.std())
-
-
-def _is_plausible(values: Float64, given: GivenMap) -> bool:
-    training = given.model.training
-    least, most = (0, 1) if given.event else (training["lower"].min(), training["upper"].max())
-    return bool(least <= np.median(values) <= most)
-
-
-def _is_copy(values: np.ndarray, expected: Float64, given: GivenMap) -> bool:
-    return np.allclose(values, expected, rtol=1e-3, atol=given.rounding)
-
-
-def _is_unbiased(changes: Float64, given: GivenMap) -> bool:
-    """Resampling moves single values, but their mean little more than by chance."""
-    chance = changes.std() * (0.25 + 3 / np.sqrt(len(changes)))
-    return bool(abs(changes.mean()) <= chance + given.rounding)
-
-
-def _is_untouched(given: GivenMap) -> bool:
-    """Whether the file is as this model wrote it, though from a stack that has changed or gone."""
-    info, pixels = given.info, given.pixels
-    if info is None or "GEOSOC_MODEL_ID" not in info.tags or not is_original(info.path):
-        return False
-    parts = (pixels.read(pixels.grid, window) for window in blocks(pixels.grid))
-    total, count = np.sum([(np.nansum(p, dtype=float), np.isfinite(p).sum()) for p in parts], 0)
-    return bool(np.isclose(total / count, info.statistics[0].get("mean", np.nan), rtol=1e-7))

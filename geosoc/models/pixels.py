@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,7 +19,7 @@ from geosoc.io.arrays import horizontal_dims
 from geosoc.models.points import VARIABLES, variables
 from geosoc.models.summaries import BOUNDS, Summary, summaries
 from geosoc.stack.inputs import StackInputs
-from geosoc.stack.store import StackSource, open_stack
+from geosoc.stack.store import Stack, StackSource, open_stack
 from geosoc.tiles.batches import MapValues, PixelBatch
 from geosoc.tiles.lazy import lazy_maps
 
@@ -28,6 +30,10 @@ if TYPE_CHECKING:
 
 # 20 m, less what a projection's scale can take off.
 _B8A_METRES = 19.6
+_STACKS_REMEMBERED = 4
+
+#: While a model lives, the last stacks that it predicted on. An array has no other way to say.
+_predicted_on: WeakKeyDictionary[Model, deque[Stack]] = WeakKeyDictionary()
 
 
 def model_inputs(model: Model | Sequence[Model], stack: StackSource) -> StackInputs:
@@ -85,13 +91,20 @@ def predict_dataset(model: Model, stack: StackSource, **asked: Any) -> xr.Datase
     own |= {summary.name: about(summary) for summary in wanted}
     provenance = {"model_id": model.id, "fitted_sites": model.site_digest}
     attributes = {name: found | provenance for name, found in own.items()}
-    predicted = lazy_maps(_Variables(model, wanted), model_inputs(model, stack), attributes)
+    opened = open_stack(stack)
+    predicted = lazy_maps(_Variables(model, wanted), model_inputs(model, opened), attributes)
+    _predicted_on.setdefault(model, deque(maxlen=_STACKS_REMEMBERED)).appendleft(opened)
     if not isinstance(stack, xr.Dataset):
         return predicted
     # With the very coordinates of its inputs, it aligns with them in arithmetic.
     dims = next(filter(None, map(horizontal_dims, stack.data_vars.values())))
     renamed = {old: new for old, new in zip("yx", dims, strict=True) if old != new}
     return predicted.rename(renamed).assign_coords({dim: stack[dim].variable for dim in dims})
+
+
+def stacks_predicted_on(model: Model) -> list[Stack]:
+    """The stacks that this process last gave to the model's ``predict``, the latest first."""
+    return [one for own, last in list(_predicted_on.items()) if own.id == model.id for one in last]
 
 
 @dataclass(frozen=True)

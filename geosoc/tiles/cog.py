@@ -24,6 +24,7 @@ from geosoc.grid import BLOCK, moved
 from geosoc.io.marks import GRID_TAG, grid_stamp
 from geosoc.io.outputs import write_whole
 from geosoc.present.colours import class_colours
+from geosoc.tiles.checksums import Checksums, subject_in
 from geosoc.tiles.files import MapFile
 from geosoc.tiles.runner import BlockRecord, Statistics
 
@@ -85,6 +86,8 @@ def write_cog(
             with _create(plain, file, grid) as dataset:
                 sample = _fill(dataset, tiles, statistics[0].count)
                 _describe(dataset, file, tags)
+                if dataset.count == 1 and "GEOSOC_MODEL_ID" in dataset.tags():
+                    dataset.update_tags(**_checksums(dataset, grid).as_tags())
                 for band, found in enumerate(statistics):
                     dataset.update_tags(band + 1, **_band_tags(file, found, sample[band], grid))
                 _add_overviews(dataset, file)
@@ -103,7 +106,7 @@ def _create(path: Path, file: MapFile, grid: GeoBox) -> rasterio.io.DatasetWrite
     dtype, nodata = file.storage
     return rasterio.open(
         path,
-        "w",
+        "w+",
         driver="GTiff",
         width=grid.width,
         height=grid.height,
@@ -149,6 +152,16 @@ def _describe(
         own["GEOSOC_CLASSES"] = json.dumps([(c, file.classes[c], colours[c]) for c in codes])
     software = f"Made by geosoc {version('geosoc')}"
     dataset.update_tags(TIFFTAG_SOFTWARE=software, **own, **{**tags, **file.tags})
+
+
+def _checksums(dataset: rasterio.io.DatasetWriter, grid: GeoBox) -> Checksums:
+    def read(block: Window) -> Float32:
+        stored = dataset.read(1, window=block)
+        if stored.dtype == np.float32:
+            return stored  # type: ignore[no-any-return]
+        return np.where(stored == dataset.nodata, np.float32("nan"), stored.astype(np.float32))
+
+    return Checksums.of(read, grid, subject_in(dataset.tags()))
 
 
 def _band_tags(

@@ -48,7 +48,7 @@ def plain_model(output=None, stack=None, samples=None, **options):
 
 def summed(model, values, **options):
     """zonal on made-up values, which it would refuse as not the model's."""
-    with patch("geosoc.maps.given_map._agrees_at_samples", return_value=True):
+    with patch("geosoc.maps.own_pixels.OwnPixels._check"):
         return zonal(model, values, **options)
 
 

@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from itertools import pairwise
 
 import geopandas as gpd
 import numpy as np
@@ -7,16 +8,28 @@ import pandas as pd
 import pytest
 import rasterio
 import shapely
+import xarray as xr
+from odc.geo.xr import xr_coords
+from pyproj import Geod
 from rasterio.warp import transform
 
 import geosoc
 from geosoc import DepthModels, GeosocError
-from tests.maps.plain import GRID, carbon, plain_model, plain_samples, plain_stack, relabelled
-from tests.support import UTM, read_band
+from tests.maps.plain import (
+    GRID,
+    RAINFALL,
+    carbon,
+    plain_model,
+    plain_samples,
+    plain_stack,
+    relabelled,
+)
+from tests.support import UTM, read_band, utm_grid
 
 GSOC = {"product": "gsocmap", "country": "svn"}
 GSN = {"product": "gsnmap", "country": "SVN"}
 MEAN, SD = "SVN_GSOCmap_SOC_Map030.tiff", "SVN_SD_GSOCmap_SOC_Map030.tiff"
+SHARE = "SVN_GSOCmap_SOC_soil_share.tiff"
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +65,29 @@ def test_gsocmap_has_area_means_on_the_global_grid(stock, tmp_path):
     sheet = dict(pd.read_csv(found.sheet).to_numpy())
     assert (sheet["Institute"], sheet["Samples"]) == ("'=1+1 Zavod", "80")
     assert "fully correlated" in sheet["SD"]
+
+
+@pytest.mark.parametrize("size", [30.0, 100.0, 2000.0])
+def test_soil_shares_bring_the_cells_to_the_total_of_zonal(tmp_path, size):
+    """A third of the pixels have no soil, and the map ends within cells."""
+    grid, model = utm_grid(*GRID.shape, size=size), relabelled(plain_model(), "t/ha")
+    rain = np.where(np.random.default_rng(0).random(GRID.shape.yx) < 1 / 3, np.nan, RAINFALL)
+    layers = {"rainfall": (grid.dimensions, rain), "square": (grid.dimensions, rain**2 / 1000)}
+    stack = xr.Dataset(layers, coords=xr_coords(grid))
+    path = geosoc.predict_map(model, stack, tmp_path / "stock.tif", sd=True).output
+    found = geosoc.export_fao(model, path, tmp_path / "fao", **GSOC)
+    with rasterio.open(tmp_path / "fao" / SHARE) as file:
+        shares, edges = file.read(1), file.bounds.top - np.arange(file.height + 1) / 120
+    boxes = (shapely.box(0, south, 1 / 120, north) for north, south in pairwise(edges))
+    hectares = np.c_[[Geod(ellps="WGS84").geometry_area_perimeter(b)[0] / 1e4 for b in boxes]]
+    cells, pixel = read_band(tmp_path / "fao" / MEAN) * hectares, (size / 0.9996) ** 2 / 1e4
+    total = np.nansum(read_band(path)) * pixel
+    assert np.nansum(cells) > 1.1 * total
+    assert np.nansum(cells * shares) == pytest.approx(total, 0.005)
+    assert np.nansum(shares * hectares) == pytest.approx(np.isfinite(rain).sum() * pixel, 0.005)
+    assert found.total == pytest.approx(np.nansum(cells * shares), 1e-5)
+    assert found.total == pytest.approx(geosoc.zonal(model, path).table.total_t[0], 0.005)
+    assert dict(pd.read_csv(found.sheet).to_numpy())["Total stock (t)"] == str(round(found.total))
 
 
 def test_the_sd_comes_from_the_stack_or_the_bounds_if_it_was_not_mapped(stock, tmp_path):

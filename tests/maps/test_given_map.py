@@ -3,22 +3,24 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
 import rasterio
+import rasterio.shutil
 import rioxarray
 import shapely
 import xarray as xr
 from odc.geo.xr import xr_coords
 from rasterio.enums import Resampling
 
-from geosoc import GeosocError, build_stack, load_model, predict_map, train, zonal
+from geosoc import GeosocError, build_stack, export_fao, load_model, predict_map, train, zonal
 from geosoc.core.feedback import Caveat
 from geosoc.grid import pixel_centres
-from geosoc.maps.given_map import open_map
+from tests.maps.plain import relabelled
 from tests.support import UTM, read_band, utm_grid, write_raster
 
 GRID = utm_grid(60, 90, size=100.0)
@@ -69,68 +71,160 @@ def warped(method, **options):
 def forms(values, tags, path):
     """The values as arrays and as files, with the map's tags and without."""
     for number, attrs in enumerate((tags, {})):
-        one = values.drop_attrs(deep=False).assign_attrs(attrs)
+        one = values.drop_attrs(deep=False).assign_attrs(attrs).drop_encoding()
         yield one
-        one.rio.to_raster(path / f"{number}.tif")
+        one.rio.to_raster(path / f"{number}.tif", driver=("COG", "GTiff")[number])
         yield path / f"{number}.tif"
+
+
+def edited(path, row=0, col=0):
+    """Raise one pixel of a file by a thousandth, as a GIS does in place."""
+    with rasterio.open(path, "r+", IGNORE_COG_LAYOUT_BREAK="YES") as file:
+        values = file.read()
+        values[0, row, col] *= 1.001
+        file.write(values)
+    return path
+
+
+def clip_of(soc):
+    return soc.isel(UNSAMPLED)
 
 
 OWN = {
     "copy": lambda soc: soc,
-    "rounded": lambda soc: soc.round(2),
-    "clip": lambda soc: soc.isel(x=slice(5, 25), y=slice(10, 30)),
+    "double precision": lambda soc: soc.astype(float),
+    "clip": clip_of,
     "masked": lambda soc: soc.where(ROWS > COLS),
-    "nearest": warped("nearest"),
-    "bilinear": warped("bilinear"),
-    "cubic and finer": warped("cubic", resolution=0.0004),
-    "averaged": warped("average", resolution=0.005),
+    "padded": lambda soc: soc.rio.pad_box(*GRID.pad(3).boundingbox),
+    "south first": lambda soc: clip_of(soc).sortby("y"),
 }
 CHANGED = {
     "difference": lambda soc, home: soc - array(home / "other.tif"),
     "dem": lambda soc, home: array(home / "dem.tif"),
-    "scaled": lambda soc, home: soc * 1.05,
-    "patched": lambda soc, home: soc.where((ROWS > 15) | (COLS > 15), soc + 1),
+    "scaled": lambda soc, home: soc * 1.001,
+    "rounded": lambda soc, home: soc.round(2),
+    "one pixel": lambda soc, home: soc.where((ROWS != 59) | (COLS != 89), soc * 1.001),
+    "one pixel of a clip": lambda soc, home: clip_of(soc.where(ROWS * COLS != 770, soc * 1.001)),
+    "zeros around a clip": lambda soc, home: clip_of(soc.where(ROWS + COLS > 76, 0)),
+    "zeros beyond the map": lambda soc, home: OWN["padded"](soc).fillna(0),
     "flipped": lambda soc, home: soc.copy(data=soc.values[:, ::-1, ::-1]),
+    "moved by a pixel": lambda soc, home: soc.assign_coords(x=soc.x + 100),
+    "moved by half": lambda soc, home: soc.assign_coords(x=soc.x + 50),
+    "another zone": lambda soc, home: soc.rio.write_crs(32634),
     "another model's": lambda soc, home: array(home / "other.tif"),
-    "warped and scaled": lambda soc, home: warped("bilinear")(soc) * 1.1,
-    "warped dem": lambda soc, home: warped("nearest")(array(home / "dem.tif")),
+    "nearest": lambda soc, home: warped("nearest")(soc),
+    "averaged": lambda soc, home: warped("average", resolution=0.005)(soc),
+    "finer": lambda soc, home: soc.rio.reproject(UTM, resolution=50),
 }
 
 
+@pytest.fixture(params=["the stack", "the whole map"])
+def evidence(request, home, tmp_path):
+    """What a clip in ``tmp_path`` is compared with, as options."""
+    if request.param == "the stack":
+        return {"stack": home / "stack.zarr"}
+    shutil.copy(home / "soc.tif", tmp_path / "whole.tif")
+    return {}
+
+
+def forms_with(evidence, *arguments):
+    """An array lies in no folder, so only a stack can speak for it."""
+    return [one for one in forms(*arguments) if evidence or isinstance(one, Path)]
+
+
 @pytest.mark.parametrize("change", OWN.values(), ids=OWN)
-def test_clips_and_reprojections_serve_with_or_without_tags(home, model, tmp_path, change):
+def test_own_pixels_serve_with_or_without_tags(home, model, tmp_path, change, evidence):
     soc = array(home / "soc.tif")
-    for given in forms(change(soc), soc.attrs, tmp_path):
-        assert open_map(given, model, None).inputs is None
-    assert open_map(given, model, home / "stack.zarr").inputs is not None
+    for given in forms_with(evidence, change(soc), soc.attrs, tmp_path):
+        found = zonal(model, given, **evidence).table["mean"][0]
+        assert found == pytest.approx(float(change(soc).mean()), 1e-5)
 
 
 @pytest.mark.parametrize("change", CHANGED.values(), ids=CHANGED)
-def test_other_values_are_refused_with_or_without_tags(home, model, tmp_path, change):
+def test_other_pixels_are_refused_with_or_without_tags(home, model, tmp_path, change, evidence):
     soc = array(home / "soc.tif")
     for given in forms(change(soc, home), soc.attrs, tmp_path):
         with pytest.raises(GeosocError, match="not this model's map"):
-            open_map(given, model, None)
-    with pytest.raises(GeosocError, match="not this model's map"):
-        open_map(given, model, home / "stack.zarr")
+            zonal(model, given, **evidence)
 
 
-def test_a_clip_without_samples_needs_its_stack_or_its_tags(home, model, caplog):
-    clip = array(home / "soc.tif").isel(UNSAMPLED)
-    bare = clip.drop_attrs(deep=False)
-    with pytest.raises(GeosocError, match=r"too few.*stack="):
-        zonal(model, bare)
-    assert zonal(home / "soc.geosoc", bare).table["mean"][0] == pytest.approx(float(clip.mean()))
-    assert open_map(clip, model, None).stack is None
-    assert "by its tags alone" in caplog.text
+def test_alone_a_whole_copy_serves_and_a_clip_needs_its_stack(home, model, tmp_path):
+    soc = array(home / "soc.tif")
+    rasterio.shutil.copy(home / "soc.tif", tmp_path / "copy.tif", driver="GTiff", compress="lzw")
+    for given in (tmp_path / "copy.tif", soc.drop_encoding()):
+        assert zonal(model, given).table["mean"][0] == pytest.approx(float(soc.mean()))
+    with pytest.raises(GeosocError, match=r"nothing to compare.*stack="):
+        zonal(model, clip_of(soc).drop_encoding())
+    # The stack is found beside the model's file, or beside the file that an array was read from.
+    zonal(home / "soc.geosoc", clip_of(soc).drop_encoding())
+    zonal(model, clip_of(soc))
+
+
+def test_an_edited_map_speaks_for_no_clip(home, model, tmp_path):
+    whole = edited(shutil.copy(home / "soc.tif", tmp_path), 11, 70)
+    clip_of(array(whole)).rio.to_raster(tmp_path / "clip.tif")
+    for given in (whole, tmp_path / "clip.tif"):
+        with pytest.raises(GeosocError, match="not this model's map"):
+            zonal(model, given)
+
+
+def test_the_bounds_beside_a_map_are_checked_too(home, model, tmp_path):
+    for ending in ("", "_p05", "_p95", "_applicability"):
+        clip = array(home / f"soc{ending}.tif").isel(x=slice(5, 25))
+        clip.rio.to_raster(tmp_path / f"clip{ending}.tif")
+    zonal(model, tmp_path / "clip.tif", stack=home / "stack.zarr")
+    edited(tmp_path / "clip_p95.tif")
+    with pytest.raises(GeosocError, match=r"clip_p95.tif' is not this model's map.*move it"):
+        zonal(model, tmp_path / "clip.tif", stack=home / "stack.zarr")
+
+
+@pytest.mark.parametrize("block", range(3))
+def test_every_block_is_checked_where_a_region_cuts_across_blocks(model, tmp_path, block):
+    grid, stock = utm_grid(4, 1400, size=100.0), relabelled(model, "t/ha")
+    random = np.random.default_rng(0).uniform(500, 800, grid.shape.yx)
+    layers = {"rain": (grid.dimensions, random), "dem": (grid.dimensions, random / 2)}
+    stack, path = xr.Dataset(layers, coords=xr_coords(grid)), tmp_path / "long.tif"
+    region = gpd.GeoSeries([shapely.box(*grid[:, 100:].boundingbox)], crs=UTM)
+    predict_map(stock, stack, path, region=region, sd=True)
+    fao = {"product": "gsocmap", "country": "SVN"}
+    zonal(stock, path)
+    export_fao(stock, path, tmp_path / "whole", **fao)
+    edited(path, 2, 512 * block + 7)
     with pytest.raises(GeosocError, match="not this model's map"):
-        open_map(clip.copy(data=clip.values - 20), model, None)
+        zonal(stock, path)
+    with pytest.raises(GeosocError, match="not this model's map"):
+        export_fao(stock, path, tmp_path / "edited", **fao)
+
+
+def test_a_prediction_in_memory_serves_until_it_is_changed(home):
+    model = fitted(home / "stack.zarr", model="pls")
+    with xr.open_zarr(home / "stack.zarr") as layers:
+        clip = model.predict(layers)["predicted"].compute().where(ROWS > COLS)
+    assert zonal(model, clip).table["mean"][0] == pytest.approx(float(clip.mean()))
+    with pytest.raises(GeosocError, match="not the model's predictions"):
+        zonal(model, clip.fillna(0))
+
+
+@pytest.mark.parametrize("folder", ["maps_without_sites", "maps_without_checksums"])
+def test_maps_of_earlier_releases_serve_whole_or_clipped(folder, tmp_path):
+    stored = Path(__file__).parents[1] / "formats" / "version_1"
+    model = replace(load_model(stored / "auto.geosoc"))
+    path = shutil.copytree(stored / folder, tmp_path / "maps") / "soc.tif"
+    soc = array(path)
+    assert zonal(model, path).table["mean"][0] == pytest.approx(float(soc.mean()))
+    soc[:, 2:9, 4:].rio.to_raster(clip := path.with_name("clip.tif"))
+    zonal(model, clip)
+    soc.where(soc < soc.max(), soc * 1.001).rio.to_raster(tmp_path / "cog.tif", driver="COG")
+    for given in (tmp_path / "cog.tif", edited(path, 5, 5), clip):
+        with pytest.raises(GeosocError, match="not this model's map"):
+            zonal(model, given)
+    zonal(model, clip, stack=stored / "stack.zarr")
 
 
 @pytest.mark.parametrize("tag", [{"GEOSOC_DEPTH_CM": "0-100"}, {"GEOSOC_PROPERTY": "clay"}])
 def test_the_same_values_of_another_target_are_another_model_s(home, model, tag):
     with pytest.raises(GeosocError, match="another model"):
-        open_map(array(home / "soc.tif").assign_attrs(tag), model, None)
+        zonal(model, array(home / "soc.tif").assign_attrs(tag))
 
 
 def test_a_layer_beyond_the_samples_is_named_and_its_map_serves_until_edited(model, tmp_path):
@@ -186,8 +280,8 @@ def test_without_its_companion_applicability_is_computed_or_unknown(home, model,
     assert made.manifest.caveats == ()
     np.testing.assert_allclose(made.plot().axes[0].images[0].get_array(), read_band(made.output))
     np.testing.assert_allclose(outside(made), true)
-    in_degrees = warped("bilinear")(array(home / "soc.tif"))
-    np.testing.assert_allclose(outside(in_degrees, stack=stack), true, atol=50)
+    south_first = array(home / "soc.tif").sortby("y")
+    np.testing.assert_allclose(outside(south_first, stack=stack), true)
     (tmp_path / "far/away").mkdir(parents=True)
     alone = zonal(model, shutil.copy(home / "soc.tif", tmp_path / "far/away"), tmp_path / "out")
     assert alone.table.outside_applicability_ha.isna().all()

@@ -46,7 +46,7 @@ class Totals(NamedTuple):
 
     @property
     def outside_share(self) -> float:
-        """The share outside applicability, which some pixels of a reprojected map lack."""
+        """The share outside applicability, which a clipped map of it may not give everywhere."""
         return self.outside / self.assessed if self.assessed > self.mapped / 2 else np.nan
 
 
@@ -150,7 +150,7 @@ class ZoneAccumulator:
         return (np.exp(-lots) <= chances) / chances
 
     def _from_stack(self, read: Callable[[Window], np.ndarray], window: Window) -> Float32:
-        """The stack's pixels under those of the map, which may be on another grid."""
+        """The stack's pixels under those of the map, which may be a clip."""
         stack = self.maps[0].given.stack
         assert stack is not None
 

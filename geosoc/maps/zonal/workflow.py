@@ -20,7 +20,7 @@ from geosoc.grid import BLOCK, blocks, describe_extent, tile_window
 from geosoc.io.outputs import optional_folder
 from geosoc.io.regions import Region, read_region
 from geosoc.io.vectors import reproject, split_column
-from geosoc.maps.given_map import PROBABILITIES, GivenMap, find_maps, open_map
+from geosoc.maps.given_map import GivenMap, find_maps, open_map
 from geosoc.maps.zonal.result import WHOLE_REGION, ExpectedAreas, SpanFigures, ZonalStatistics
 from geosoc.maps.zonal.spans import DepthMap, spans
 from geosoc.maps.zonal.statistics import expected_area, zone_areas, zone_mean
@@ -28,6 +28,7 @@ from geosoc.maps.zonal.sums import REGION, Sums, Totals, ZoneAccumulator, ZoneSu
 from geosoc.maps.zonal.variogram import residual_variogram
 from geosoc.maps.zonal.zones import ClassZones, PolygonZones, Zones, read_zones
 from geosoc.models import DepthModels, load_model
+from geosoc.present.maps import PROBABILITIES
 
 # Every task returns some pixels of every zone that it meets, so tasks must not be too many.
 _TASKS = 64
@@ -66,7 +67,7 @@ def _accumulator(maps: list[GivenMap], options: ZonalOptions) -> ZoneAccumulator
     if any((given.pixels.grid, given.event) != (grid, event) for given in maps):
         raise GeosocError(
             "The maps of the depths differ in their grids or in what they show. Make them in one "
-            "run of predict-map, and clip or reproject them all alike."
+            "run of predict-map, and clip them all alike."
         )
     if stack is None:
         note(
