@@ -24,6 +24,7 @@ from geosoc.io.outputs import Stage
 from geosoc.io.rasterizing import Edges
 from geosoc.io.sidecars import no_sidecars
 from geosoc.io.tables import write_csv
+from geosoc.monitoring.footprint import Footprint
 from geosoc.present.colours import class_colours
 from geosoc.present.figures import dot_area, new_figure, save_figure, shortened
 from geosoc.present.geopackage import CLASSES, Style, write_geopackage
@@ -37,6 +38,10 @@ SUFFIXES = (".gpkg", ".csv", ".gpx", ".png")
 #: What a plan of chosen candidates adds to each site.
 CANDIDATE_ROW = "candidate_row"
 
+#: Version 2 adds the layer of the land, which holds this number.
+FORMAT_VERSION = 2
+
+_LAND = "land"
 _SITE_COLUMNS = ["site", "longitude", "latitude", "stratum", "role"]
 _STRATUM_COLUMNS = ["stratum", "area_ha", "sites", "spares", "design", "seed", "inaccessible_ha"]
 _STRATA_SHOWN = 20
@@ -60,6 +65,9 @@ class SamplePlan(Result):
         The numbers in those statements.
     existing
         Earlier samples, whose gaps the plan fills.
+    footprint
+        The land to the pixel, since the strata's shapes may be generalised. A coverage plan has
+        none, and nor has a plan of version 1.
     """
 
     serves_as = "file"
@@ -69,6 +77,7 @@ class SamplePlan(Result):
     statements: tuple[str, ...] = ()
     figures: dict[str, float] = field(default_factory=dict)
     existing: gpd.GeoSeries | None = None
+    footprint: Footprint | None = None
 
     @property
     def design(self) -> str:
@@ -147,10 +156,12 @@ class SamplePlan(Result):
 
     def write(self, stage: Stage) -> None:
         """Write the plan's four files."""
-        layers = {
+        layers: dict[str, tuple[gpd.GeoDataFrame, list[Style]]] = {
             "sites": (self.sites, [Style("role", CLASSES)]),
             "strata": (self.strata, [Style("stratum", CLASSES)]),
         }
+        if self.footprint:
+            layers[_LAND] = self.footprint.as_layer().assign(version=FORMAT_VERSION), []
         write_geopackage(stage.beside(), layers)
         write_csv(self.table, stage.beside(".csv"))
         _write_waypoints(self.table, stage.beside(".gpx"))
@@ -170,13 +181,29 @@ def read_plan(source: SamplePlan | str | Path) -> SamplePlan:
             f"'{source}' is not a plan. Give --plan the GeoPackage that plan-samples wrote, or "
             "give the design with --strata or --region."
         ) from None
-    return SamplePlan(sites, strata)
+    return SamplePlan(sites, strata, footprint=_read_footprint(source))
+
+
+def _read_footprint(path: str | Path) -> Footprint | None:
+    if not _has_layer(path, _LAND):
+        return None
+    layer = pyogrio.read_dataframe(path, _LAND)
+    if "version" not in layer:  # A user's own layer, in a plan of version 1.
+        return None
+    try:
+        if (version := layer["version"].item()) > FORMAT_VERSION:
+            raise GeosocError(f"'{path}' is a plan of version {version}. Upgrade geosoc to use it.")
+        return Footprint.from_layer(layer)
+    except (KeyError, TypeError, ValueError, RuntimeError):
+        raise GeosocError(
+            f"The layer '{_LAND}' of '{path}' was changed. Use the plan as plan-samples wrote it."
+        ) from None
 
 
 @no_sidecars()
 def check_not_filled_in(path: Path) -> None:
     """A GeoPackage keeps geosoc's mark when values are entered in it in the field."""
-    fields = pyogrio.read_info(path, "sites")["fields"] if _has_sites(path) else []
+    fields = pyogrio.read_info(path, "sites")["fields"] if _has_layer(path, "sites") else []
     if added := [name for name in fields if name not in (*_SITE_COLUMNS, CANDIDATE_ROW)]:
         raise GeosocError(
             f"The sites of '{path}' have gained the column '{added[0]}', so even --overwrite "
@@ -184,9 +211,9 @@ def check_not_filled_in(path: Path) -> None:
         )
 
 
-def _has_sites(path: Path) -> bool:
+def _has_layer(path: str | Path, name: str) -> bool:
     try:
-        return "sites" in pyogrio.list_layers(path)[:, 0]
+        return name in pyogrio.list_layers(path)[:, 0]
     except DataSourceError:
         return False
 
