@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -19,7 +18,9 @@ from geosoc.grid import LONLAT, WGS84, transform_points
 from geosoc.io.tables.cells import label_key
 from geosoc.maps.zonal.result import WHOLE_REGION
 from geosoc.monitoring.estimators import FEWEST_SITES, Index
+from geosoc.monitoring.footprint import Footprint
 from geosoc.monitoring.land import Land, read_land
+from geosoc.monitoring.outlined import Outlined
 from geosoc.monitoring.sites import COVERAGE, MAIN, SPARE, SamplePlan, read_plan
 from geosoc.samples.profiles import NOWHERE
 from geosoc.samples.survey import Samples
@@ -68,12 +69,13 @@ class Design:
         """Each stratum's share of the area."""
         return self.hectares / self.hectares.sum() if self.source else np.ones(1)
 
-    def outlines(self) -> gpd.GeoSeries:
-        """The land."""
+    def footprint(self) -> Footprint | Outlined:
+        """The land, over which a map is averaged."""
         if self.source is None:
             raise GeosocError("--map needs the land: give --plan, --strata or --region.")
-        source = self.source
-        return source.outlines() if isinstance(source, Land) else source.strata.geometry
+        if isinstance(self.source, Land):
+            return self.source.footprint()
+        return self.source.footprint or Outlined(self.source.strata)
 
     def place(self, samples: Samples) -> Placed:
         """Find each sample's stratum."""

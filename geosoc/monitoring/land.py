@@ -29,6 +29,7 @@ from geosoc.io.regions import Region, read_region
 from geosoc.io.vectors import Polygons, is_vector, read_polygons, split_column
 from geosoc.maps.zonal.result import WHOLE_REGION
 from geosoc.maps.zonal.zones import ClassZones, PolygonZones, read_zones, valid_polygons
+from geosoc.monitoring.footprint import Footprint, LandPixels
 from geosoc.stack.inputs import StackInputs
 from geosoc.stack.store import Stack
 
@@ -207,6 +208,15 @@ class Land:
         at, which = shapes.sindex.nearest(points[outside], False, reach)
         zones[known[outside][at]] = shapes.index[which]
         return codes + zones
+
+    def footprint(self) -> Footprint:
+        """All the land, to the pixel."""
+        extent = bounds = shapely.box(0, 0, self.grid.width, self.grid.height)
+        if self.polygons is not None:
+            bounds = valid_polygons(self.polygons.on_grid.union_all() & extent)
+        outline = gpd.GeoSeries([bounds]).affine_transform(self.grid.affine.to_shapely())
+        pixels = LandPixels.of(self.grid, ((k, np.isfinite(self.labels(k))) for k in self.packed))
+        return Footprint(outline.set_crs(str(self.grid.crs)), pixels)
 
     def outlines(self) -> gpd.GeoSeries:
         """Each stratum's shape. Pixels are generalised to at most a block's width across."""
