@@ -100,7 +100,8 @@ class _Planner:
         strata = pd.DataFrame({"area_ha": land.hectares.to_numpy(), **counts}).reset_index()
         beyond = max(self.land.hectares.sum() - self.accessible.hectares.sum(), 0)
         strata = strata.assign(design=design, seed=self.options.seed, inaccessible_ha=beyond)
-        return SamplePlan(table, gpd.GeoDataFrame(strata, geometry=land.outlines()))
+        strata = gpd.GeoDataFrame(strata, geometry=land.outlines())
+        return SamplePlan(table, strata, footprint=land.footprint() if design != COVERAGE else None)
 
 
 def _for_total(planner: _Planner) -> SamplePlan:
