@@ -87,6 +87,7 @@ def model_output() -> Any:
 class LayerOptions(Options):
     include: Sequence[str] = option(several(GLOB), "Use only these layers.", ())
     exclude: Sequence[str] = option(several(GLOB), "Leave these layers out.", ())
+    new_sites: bool = shared.new_sites("any layer that geosoc predicted")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,8 +117,8 @@ class StudyOptions(LayerOptions, FittingOptions):
     )
     layer_model: Sequence[ModelSource] = option(
         several(Input("MODEL", "model")),
-        "The model of a layer that maps another property of these samples [default: look beside "
-        "the stack and the output].",
+        "The model of a layer that geosoc predicted [default: look beside the stack and the "
+        "output].",
         (),
     )
     preset: str = option(
@@ -234,3 +235,4 @@ class PredictOptions(TableOptions, ProfileOptions, DistributionOptions, Overwrit
         None,
     )
     organic_matter: bool = organic_matter()
+    new_sites: bool = shared.new_sites("the model")

@@ -190,6 +190,7 @@ class EstimateOptions(DesignOptions, SampleOptions, ComputeOptions):
         None,
         needs=("map",),
     )
+    new_sites: bool = shared.new_sites("the map", needs=("map",))
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,12 @@ def model(help: str = "A model from train.") -> Any:
     return argument(Input("MODEL", "model"), help)
 
 
+def new_sites(fitted: str, needs: tuple[str, ...] = ()) -> Any:
+    """The answer that samples are not the sites that something was ``fitted`` to."""
+    text = f"These are not the sites that {fitted} was fitted to, however near to those they lie."
+    return option(Flag(), text, False, needs=needs)
+
+
 def stack(help: str = "A stack from build-stack.", default: Any = MISSING) -> Any:
     """``--stack``."""
     return option(STACK, help, default, advanced=False)

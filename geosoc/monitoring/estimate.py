@@ -51,7 +51,7 @@ def _estimates(options: EstimateOptions, design: Design) -> Estimates:
     statements = [f"The mean is {_with_total(mean, design, target)}.", design.statement]
     figures: dict[str, float] = {}
     if options.map is not None:
-        assisting = read_assisting_map(options.map, options.model, design, campaign)
+        assisting = read_assisting_map(options, design, campaign)
         sites["map"] = assisting.at_sites
         mapped = assisting.at_sites[campaign.drawn]
         figures, more = _assisted(values, mapped, assisting.mean, stratum, design, target)

@@ -269,7 +269,8 @@ def _predict(
     frame.insert(0, "row", sites.table.rows)
     validation, shared = None, 0
     if sites.observed is not None and sites.unobserved is not None:
-        observed, trained_on = sites.unobserved == "", at_training_places(model, places)
+        observed = sites.unobserved == ""
+        trained_on = at_training_places(model, places, options.new_sites)
         frame["observed"] = sites.observed
         problems = np.where(predicted & ~observed, "not validated: " + sites.unobserved, problems)
         validation = validate_rows(model, frame, trained_on, sites.table.name)

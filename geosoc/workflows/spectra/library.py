@@ -90,7 +90,7 @@ def read_library(
     values = np.array([observed[row] for row in scans.table.rows])
     _check_enough(scans, name, values)
     places = locate(scans.table, options, stack)
-    check_not_fitted_to(sources.layers, *places)
+    check_not_fitted_to(sources.layers, *places, new_sites=options.new_sites)
     groups = _groups(scans.table, measurements, places, options)
     folds = make_folds(options, scans.table, groups, places.T, values)
     target = target.bounded_by(values)
