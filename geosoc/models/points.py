@@ -11,11 +11,13 @@ from scipy.spatial import KDTree
 
 from geosoc.commands.shared import DistributionOptions
 from geosoc.core.arrays import Float32, Float64, Mask
-from geosoc.core.errors import GeosocError, listing
+from geosoc.core.errors import GeosocError, counted, listing
+from geosoc.core.feedback import caveat
 from geosoc.grid import LONLAT, pixel_centres, transform_points
 from geosoc.io.tables import Table, read_table
 from geosoc.learning.folds import UNTESTED, Folds
 from geosoc.learning.validation import Validation
+from geosoc.models.same_sites import SAME_PLACE_METRES, same_sites
 from geosoc.models.summaries import Summary, summaries
 from geosoc.samples.left_out import Problems, either
 from geosoc.samples.point_covariates import column_values, sampling_problems
@@ -30,14 +32,20 @@ if TYPE_CHECKING:
 VARIABLES = ("predicted", "lower", "upper", "applicable")
 
 _ROWS_AT_ONCE = 65_536
-_SAME_PLACE_METRES = 1.0
+
+
+class Places(NamedTuple):
+    """Rows' places, each of shape (2, rows): as the model takes them, and as they were given."""
+
+    in_model_crs: Float64
+    lonlat: Float64
 
 
 class RowPredictions(NamedTuple):
-    """For each row: the ``VARIABLES``, its place as the model takes it, and why it has none."""
+    """For each row: the ``VARIABLES``, its place, and why it has none."""
 
     table: pd.DataFrame
-    places: Float64
+    places: Places
     problems: Problems
 
 
@@ -103,7 +111,10 @@ def predict_rows(
         )
         results[:, rows] = variables(model, columns, wanted)
     predicted = pd.DataFrame(results.T, columns=names).astype({"applicable": "Int8"})
-    return RowPredictions(predicted, places, problems)
+    lonlat = (
+        np.array(transform_points(points.x, points.y, points.crs, LONLAT)) if points else places
+    )
+    return RowPredictions(predicted, Places(places, lonlat), problems)
 
 
 def variables(model: Model, columns: Float32, wanted: Sequence[Summary]) -> list[np.ndarray]:
@@ -116,14 +127,27 @@ def variables(model: Model, columns: Float32, wanted: Sequence[Summary]) -> list
     return found
 
 
-def at_training_places(model: Model, places: Float64) -> Mask:
-    """Which places, in ``location_crs``, are those of training samples or of their pixels."""
-    sites, distances = model.sites, np.full(places.shape[1], np.inf)
-    own = transform_points(sites["longitude"], sites["latitude"], LONLAT, model.location_crs)
-    tree = KDTree(np.vstack([sites[["x", "y"]], np.column_stack(own)]))
-    is_known = np.isfinite(places).all(axis=0)
-    distances[is_known] = tree.query(places.T[is_known])[0]
-    return distances < _SAME_PLACE_METRES
+def at_training_places(model: Model, places: Places, new_sites: bool = False) -> Mask:
+    """Which places are the sites of training samples, or lie in their pixels.
+
+    Sites are known after their coordinates have changed too, unless these are ``new_sites``.
+    """
+    centres, is_known = places.in_model_crs.T, np.isfinite(places.in_model_crs).all(axis=0)
+    same = np.zeros(len(centres), bool)
+    tree = KDTree(model.sites[["x", "y"]])
+    same[is_known] = tree.query(centres[is_known])[0] < SAME_PLACE_METRES
+    known = model.sites[["longitude", "latitude"]].to_numpy()
+    same |= same_sites(known, places.lonlat.T, exact=True).seen
+    if new_sites or same.all():
+        return same
+    if (moved := same_sites(known, places.lonlat.T).seen & ~same).any():
+        caveat(
+            "scores",
+            f"Taken for training sites with rounded or shifted coordinates: "
+            f"{counted(int(moved.sum()), 'point')}. Chance would not put so many so near to those "
+            "sites. If they are other sites, add --new-sites.",
+        )
+    return same | moved
 
 
 def validate_rows(

@@ -1,32 +1,32 @@
 """A map that assists an estimate: its mean over the land, and honest values at the sites."""
 
-import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import geopandas as gpd
 import numpy as np
 
-from geosoc.core.arrays import Float64
+from geosoc.commands.monitoring import EstimateOptions
+from geosoc.core.arrays import Float64, Mask
 from geosoc.core.depth import depth_files, depth_text
-from geosoc.core.errors import GeosocError, listing
+from geosoc.core.errors import GeosocError, counted, listing
 from geosoc.core.feedback import caveat
+from geosoc.core.questions import Answer, Question, answer, ask, asking
 from geosoc.core.target import Target
-from geosoc.grid import BLOCK, LONLAT, pixel_areas, tiles_of
+from geosoc.grid import LONLAT
 from geosoc.io.arrays import ArrayPixels
-from geosoc.io.rasters import Pixels, open_raster
-from geosoc.io.regions import Region
-from geosoc.maps.given_map import MapSource, depth_slices, values_at
+from geosoc.io.rasters import Pixels, open_raster, values_at
+from geosoc.maps.given_map import MapSource, depth_slices, open_map
+from geosoc.maps.own_pixels import share_pixels
 from geosoc.models import Model, ModelSource, models_in
-from geosoc.models.site_digest import shared_sites
+from geosoc.models.same_sites import same_sites
+from geosoc.models.site_digest import is_digest, shared_sites
 from geosoc.monitoring.campaign import Campaign
-from geosoc.monitoring.design import Design, nearest_places
+from geosoc.monitoring.design import Design
 from geosoc.monitoring.sites import SamplePlan
 from geosoc.present.maps import PREDICTION, read_map
-
-_SAME_SAMPLE_METRES = 2.0
+from geosoc.stack.store import open_stack
 
 
 class AssistingMap(NamedTuple):
@@ -37,11 +37,12 @@ class AssistingMap(NamedTuple):
 
 
 def read_assisting_map(
-    source: MapSource, model: ModelSource | None, design: Design, campaign: Campaign
+    options: EstimateOptions, design: Design, campaign: Campaign
 ) -> AssistingMap:
     """Read any map of the samples' property. Sites that its model saw get held-out predictions."""
+    assert options.map is not None
     pixels: Pixels
-    source = _of_depth(source, campaign.samples.target)
+    source = _of_depth(options.map, campaign.samples.target)
     if isinstance(source, str | Path):
         info, pixels = read_map(source), open_raster(source)
         tags = info.tags | {"units": info.unit}
@@ -49,18 +50,24 @@ def read_assisting_map(
         pixels, own = ArrayPixels.of(source, "the map"), source.attrs
         made = {"GEOSOC_MODEL_ID": own.get("model_id"), "GEOSOC_SITES": own.get("fitted_sites")}
         tags = {key: text for key, text in (made | own).items() if isinstance(text, str)}
-    outlines, places = design.outlines(), _places(design, campaign)
+    footprint, places = design.footprint(), _places(design, campaign)
     scale = _scale(tags, campaign.samples.target)
     values = values_at(pixels, places[:, 0], places[:, 1], LONLAT).astype(float)
     if (off := np.isnan(values).sum()) > len(values) / 2:
         raise GeosocError(f"--map has no value at {off:,} of the {len(values):,} sites.")
     if off:
-        caveat("map", f"The map has no value at {off:,} site(s), where its mean stands in.")
-    if model is not None or shared_sites(tags.get("GEOSOC_SITES", ""), *places.T):
-        values = _held_out(values, places, _own_model(source, model, tags.get("GEOSOC_MODEL_ID")))
-    elif "GEOSOC_SITES" not in tags:
-        caveat("map", "The map does not record its samples. It is assumed not to have seen these.")
-    return AssistingMap(scale * _mean_within(pixels, outlines), scale * values)
+        sites = counted(int(off), "site")
+        caveat("map", f"The map has no value at {sites}, where its mean stands in.")
+    with asking():
+        if model := _own_model(source, options.model, tags.get("GEOSOC_MODEL_ID")):
+            seen, predicted = _held_out(places, model, options.new_sites)
+            if seen.any():  # The model's predictions stand in only for its own pixels.
+                pixels = _own_pixels(source, pixels, model, options)
+            values = np.where(seen, predicted, values)
+        else:
+            _check_unseen(tags, places, options.new_sites)
+        mean = footprint.mean(pixels)
+    return AssistingMap(scale * mean, scale * values)
 
 
 def _of_depth(source: MapSource, target: Target) -> MapSource:
@@ -100,49 +107,66 @@ def _scale(tags: Mapping[str, str], target: Target) -> float:
     return target.property.scale(unit) / target.property.scale(target.unit)
 
 
-def _own_model(source: MapSource, given: ModelSource | None, model_id: str | None) -> Model:
+def _own_model(source: MapSource, given: ModelSource | None, model_id: str | None) -> Model | None:
+    """The model that made the map, if it is given or lies beside the map."""
+
     def beside() -> Iterator[Model]:
         for path in Path(source).parent.glob("*.geosoc") if isinstance(source, str | Path) else ():
             with suppress(GeosocError):
                 yield from models_in(path)
 
-    models = beside() if given is None else models_in(given)
-    if (found := next((m for m in models if model_id in (None, m.id)), None)) is None:
-        raise GeosocError(
-            "The map's errors at samples that it was fitted to would flatter it. Give the model "
-            "that made it with --model, whose held-out predictions then stand in."
-        )
+    if given is None:
+        return next((m for m in beside() if m.id == model_id), None) if model_id else None
+    if (found := next((m for m in models_in(given) if model_id in (None, m.id)), None)) is None:
+        raise GeosocError("--model did not make the map. Give the model that did, or leave it out.")
     return found
 
 
-def _held_out(values: Float64, places: Float64, model: Model) -> Float64:
+def _check_unseen(tags: Mapping[str, str], places: Float64, new_sites: bool) -> None:
+    """Without its model, a map serves only if it was not fitted to these sites."""
+    digest = tags.get("GEOSOC_SITES", "")
+    if not is_digest(digest):
+        caveat("map", "The map does not record its samples. It is assumed not to have seen these.")
+    elif (share := shared_sites(digest, *places.T)) != 0:
+        found = "was" if share else "may have been"
+        text = f"The map {found} fitted to these sites, and its errors there would flatter it."
+        if new_sites:
+            caveat("map", f"{text} The sites are declared to be new.")
+            return
+        model = Answer(
+            "Give the model that made it, whose held-out predictions then stand in.",
+            blanks={"model": "FILE"},
+        )
+        other = answer("These are other sites than the map's.", new_sites=True)
+        ask(Question("own-map", text, (model, other)))
+
+
+def _own_pixels(
+    source: MapSource, pixels: Pixels, model: Model, options: EstimateOptions
+) -> Pixels:
+    """The map, checked as it is read. A stack on another grid is given for something else."""
+    stack = None if options.stack is None else open_stack(options.stack)
+    own = stack if stack and share_pixels(stack.grid, pixels.grid) else None
+    return open_map(source, model, own, options.model).pixels
+
+
+def _held_out(places: Float64, model: Model, new_sites: bool) -> tuple[Mask, Float64]:
+    """Which sites the model was fitted to, and its held-out predictions for them."""
     training = model.training
-    which, metres = nearest_places(training[["longitude", "latitude"]].to_numpy(), places)
-    seen, predicted = metres <= _SAME_SAMPLE_METRES, training["predicted"].to_numpy()[which]
+    known = training[["longitude", "latitude"]].to_numpy()
+    seen, nearest, _ = same_sites(known, places, exact=new_sites)
+    predicted = training["predicted"].to_numpy()[nearest]
+    moved = np.sum(seen & ~same_sites(known, places, exact=True).seen)
+    otherwise = (
+        f" The coordinates of {moved:,} of them seem rounded or shifted. If those are other sites, "
+        "add --new-sites."
+    ) * bool(moved)
     if np.isnan(predicted[seen]).any():
         raise GeosocError(
             "The map's model was fitted to these samples, and has not held them all out. Train it "
-            "with --cv spatial."
+            f"with --cv spatial.{otherwise}"
         )
     if seen.any():
         text = f"The map was fitted to {seen.sum():,} of the sites"
-        caveat("map", f"{text}, so their held-out predictions stand in for its values.")
-    return np.where(seen, predicted, values)
-
-
-def _mean_within(pixels: Pixels, outlines: gpd.GeoSeries) -> float:
-    """The mean by true area. A map that is coarse for the land is read in parts of pixels."""
-    region, grid = Region(outlines[~outlines.is_empty]).to_crs(pixels.grid.crs), pixels.grid
-    covered = region.outline.area.sum() / abs(grid.affine.determinant)
-    window = region.window_in(grid, "the map")
-    across = math.ceil(min(BLOCK / covered**0.5, 8 * BLOCK / max(window.width, window.height)))
-    grid = grid.zoom_to((grid.height * across, grid.width * across))
-    amount = area = 0.0
-    for block in tiles_of(region.window_in(grid, "the map")):
-        if (inside := region.inside(grid, block)).any():
-            values = pixels.read(grid, block, "nearest")
-            areas = np.where(inside & np.isfinite(values), pixel_areas(grid, block), 0)
-            amount, area = amount + float(np.nansum(values * areas)), area + float(areas.sum())
-    if not area:
-        raise GeosocError("--map has no value on the land that was sampled.")
-    return amount / area
+        caveat("map", f"{text}, so their held-out predictions stand in for its values.{otherwise}")
+    return seen, predicted

@@ -8,6 +8,7 @@ file alone, since a published map must not tell where the samples are.
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from glob import escape
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,15 +19,19 @@ from geosoc.commands.models import CompareModelsOptions, StudyOptions, TrainOpti
 from geosoc.core.arrays import Float32, Float64
 from geosoc.core.errors import GeosocError
 from geosoc.core.feedback import caveat, note
+from geosoc.core.questions import Answer, Question, answer, ask, asking
 from geosoc.grid import LONLAT, pixel_positions
 from geosoc.layer import Layer
 from geosoc.learning.folds import Folds, Rows, numbered_folds
 from geosoc.models import Model, models_in
-from geosoc.models.site_digest import shared_sites
+from geosoc.models.same_sites import MOST_SHARED, same_sites
+from geosoc.models.site_digest import is_digest, shared_sites
 from geosoc.stack.store import Stack
 
-#: A map that was fitted to fewer of the samples than this hardly moves the scores.
-_MOST_SHARED = 0.05
+_NEW_SITES = answer("These are other sites than the map's.", new_sites=True)
+_GIVE_MODEL = Answer(
+    "Compare the sites with those of the model that made the map.", blanks={"layer_model": "FILE"}
+)
 
 
 class HeldOut(NamedTuple):
@@ -38,11 +43,14 @@ class HeldOut(NamedTuple):
     fold: Rows
 
 
-def check_not_fitted_to(layers: Sequence[Layer], longitude: Float64, latitude: Float64) -> None:
+def check_not_fitted_to(
+    layers: Sequence[Layer], longitude: Float64, latitude: Float64, *, new_sites: bool
+) -> None:
     """Refuse a layer that is a map of these very samples: it holds the answers of every fold."""
-    for layer in layers:
-        if whose := _fitted_to(layer, longitude, latitude):
-            raise _refusal(layer, whose)
+    with asking():
+        for layer in (layer for layer in layers if layer.model_id):
+            if whose := _fitted_to(layer, None, (longitude, latitude), new_sites):
+                _refuse(layer, whose)
 
 
 def held_out_layers(
@@ -53,26 +61,26 @@ def held_out_layers(
     options: TrainOptions | CompareModelsOptions,
 ) -> list[HeldOut]:
     """The layers that map another property of the samples at these longitudes and latitudes."""
-    found = []
-    for layer in layers:
-        if not (whose := _fitted_to(layer, *places)):
-            continue
-        model = next((one for one in _models(stack, options) if one.id == layer.model_id), None)
-        if model is None:
-            remedy = (
-                " If it maps another property, give the model that made it: --layer-model FILE."
-            )
-            raise _refusal(layer, whose, remedy)
-        learnt = options.as_target().property
-        if model.target.property.name == ((options.stock and learnt.stock) or learnt).name:
-            raise _refusal(layer, whose)
-        if not model.validation.folds.tested.all():
-            remedy = (
-                " Or make it from laboratory values alone, and with folds in place of a holdout."
-            )
-            raise _refusal(layer, whose, remedy)
-        found.append(_held_out(layer, model, pixels[layer.name], places, stack))
-        note(f"At the samples, the layer '{layer.name}' takes its model's out-of-fold predictions.")
+    found, learnt = [], options.as_target().property
+    with asking():
+        for layer in (layer for layer in layers if layer.model_id):
+            model = next((one for one in _models(stack, options) if one.id == layer.model_id), None)
+            if not (whose := _fitted_to(layer, model, places, options.new_sites)):
+                continue
+            if model is None:
+                remedy = " If it maps another property, give the model that made it."
+                _refuse(layer, whose, remedy, _GIVE_MODEL)
+            elif model.target.property.name == ((options.stock and learnt.stock) or learnt).name:
+                _refuse(layer, whose)
+            elif not model.validation.folds.tested.all():
+                remedy = " It would serve if made from laboratory values alone, and with folds."
+                _refuse(layer, whose, remedy)
+            elif one := _held_out(layer, model, pixels[layer.name], places, stack):
+                found.append(one)
+            else:
+                _refuse(layer, whose, " To use it, give the map of the mean, in its own unit.")
+    for one in found:
+        note(f"At the samples, the layer '{one.name}' takes its model's out-of-fold predictions.")
     return found
 
 
@@ -96,26 +104,49 @@ def shared_folds(folds: Folds, held_out: Sequence[HeldOut], options: StudyOption
     return folds
 
 
-def _fitted_to(layer: Layer, longitude: Float64, latitude: Float64) -> str:
-    """In words, the samples that a map was fitted to, if they are these."""
-    if not layer.model_id:
+def _fitted_to(
+    layer: Layer, model: Model | None, places: tuple[Float64, ...], new_sites: bool
+) -> str:
+    """In words, the samples that a map was fitted to, if they are or may be these.
+
+    Its model knows their places. Without it, the map's own record must do.
+    """
+    whose, count = "these sites", len(places[0])
+    share = same_sites(_sites(model), np.transpose(places)).share if model else None
+    if share is None and (share := shared_sites(layer.fitted_sites, *places)) is None:
+        if is_digest(layer.fitted_sites):
+            share, whose = 1, "sites that may be these (their coordinates are too coarse to tell)"
+        elif layer.fitted_sites == str(count):
+            share, whose = 1, f"just as many samples ({count:,})"
+        else:
+            caveat(
+                "scores",
+                f"The layer '{layer.name}' is a map by geosoc that does not record its samples. "
+                "If any of these were among them, the scores are too good.",
+            )
+    if (share or 0) <= MOST_SHARED:
         return ""
-    if layer.fitted_sites == str(len(longitude)):
-        return f"just as many samples ({len(longitude):,})"
-    if (share := shared_sites(layer.fitted_sites, longitude, latitude)) is None:
+    if new_sites:
         caveat(
             "scores",
-            f"The layer '{layer.name}' is a map by geosoc that does not record its samples. "
-            "If any of these were among them, the scores are too good.",
+            f"The layer '{layer.name}' seems to be a map of these sites, but they are declared to "
+            "be new. If they are not, the scores are too good.",
         )
-    return "these sites" if (share or 0) > _MOST_SHARED else ""
+    return "" if new_sites else whose
 
 
-def _refusal(layer: Layer, whose: str, remedy: str = "") -> GeosocError:
-    return GeosocError(
+def _refuse(layer: Layer, whose: str, remedy: str = "", *more: Answer) -> None:
+    text = (
         f"The layer '{layer.name}' is a map that geosoc fitted to {whose}, so a model would be "
-        f"scored on values that it was given. Add --exclude '{layer.name}'.{remedy}"
+        "scored on values that it was given. Rounded or shifted coordinates do not change "
+        f"that.{remedy}"
     )
+    leave_out = answer("Leave the layer out.", exclude=escape(layer.name))
+    ask(Question("own-map", text, (leave_out, *more, _NEW_SITES)))
+
+
+def _sites(model: Model) -> Float64:
+    return model.sites[["longitude", "latitude"]].to_numpy()
 
 
 def _models(stack: Stack, options: TrainOptions | CompareModelsOptions) -> Iterator[Model]:
@@ -131,19 +162,22 @@ def _models(stack: Stack, options: TrainOptions | CompareModelsOptions) -> Itera
 
 def _held_out(
     layer: Layer, model: Model, pixels: Float32, places: tuple[Float64, ...], stack: Stack
-) -> HeldOut:
-    """A sample takes the model's site in its pixel, if any, and the fold of the nearest site."""
-    sites = model.sites[["longitude", "latitude"]].to_numpy().T
+) -> HeldOut | None:
+    """None unless the layer is the model's mean.
+
+    A sample takes its own site of the model, or else one in its pixel. Any other sample keeps its
+    pixel's value, and takes the fold of the nearest site.
+    """
     own, theirs = (
         np.floor(np.transpose(pixel_positions(stack.grid, x, y, LONLAT)) + 1e-6)
-        for x, y in (places, sites)
+        for x, y in (places, _sites(model).T)
     )
     distance, nearest = KDTree(theirs).query(own)
-    seen, fitted = distance == 0, model.sites["fitted"].to_numpy()[nearest]
-    changes = (pixels - fitted)[seen]
+    same = same_sites(_sites(model), np.transpose(places))
+    seen, nearest = same.seen | (distance == 0), np.where(same.seen, same.nearest, nearest)
+    changes = (pixels - model.sites["fitted"].to_numpy()[nearest])[seen]
     # Resampling moves single values. A bound, an SD or another unit moves them all.
     if not seen.any() or abs(changes.mean()) > (changes.std() + model.scores.rmse) / 4:
-        remedy = " Or give the map of the mean, in its own unit."
-        raise _refusal(layer, "these sites", remedy)
+        return None
     values = np.where(seen, model.validation.predicted[nearest], pixels).astype(np.float32)
     return HeldOut(layer.name, model, values, model.validation.folds.index[nearest])

@@ -41,7 +41,7 @@ def test_a_map_of_other_samples_is_a_good_layer(land, samples, with_map):
 
 def test_a_lazy_prediction_is_known_too(land, model, samples):
     stack = land.stack().assign(earlier=model.predict(land.stack())["predicted"])
-    with pytest.raises(GeosocError, match='exclude="earlier"'):
+    with pytest.raises(GeosocError, match="'earlier' is a map that geosoc fitted to these sites"):
         geosoc.train(samples, stack, **USUAL)
     assert geosoc.train(samples, stack, exclude="earlier", **USUAL).validation.has_skill
 
@@ -92,14 +92,14 @@ def test_a_map_of_another_property_leaks_nothing(twin, land, tmp_path):
 def test_the_layers_model_must_be_at_hand_and_its_mean_mapped(twin, tmp_path):
     table, clay, stack = twin
     away = geosoc.build_stack(tmp_path / "a.zarr", layer=stack.path.with_name("clay.tif"))
-    with pytest.raises(GeosocError, match="give the model that made it: layer_model="):
+    with pytest.raises(GeosocError, match=r"(?s)give the model that made it.*layer_model="):
         geosoc.train(table, away, **FOLDS)
     [caveat] = geosoc.train(table, away, layer_model=clay, folds=3, **FOLDS).caveats
     assert "has other folds" in caveat.text
     upper = geosoc.build_stack(tmp_path / "b.zarr", layer=stack.path.with_name("clay_p95.tif"))
     with pytest.raises(GeosocError, match="give the map of the mean"):
         geosoc.train(table, upper, layer_model=clay, **FOLDS)
-    with pytest.raises(GeosocError, match=r"fitted to these sites.*exclude=\S+$"):
+    with pytest.raises(GeosocError, match=r"fitted to these sites.*change that.\n.*exclude="):
         geosoc.train(table, stack, **FOLDS | {"target": "clay", "property": "clay"})
 
 
