@@ -73,27 +73,34 @@ def asd_bytes(
     return bytes(header) + counts[0] + between + counts[1]
 
 
-def opus_bytes(wavenumbers, values, holds="a", name=""):
-    """A header, a directory, and blocks for the values, their axis and the sample's name."""
+def opus_parameters(**given):
+    block = b""
+    for key, value in given.items():
+        kind = [int, float, str].index(type(value))
+        packed = struct.pack(["<i", "<d", "32s"][kind], value.encode() if kind == 2 else value)
+        block += struct.pack("<4shh", key.encode(), kind, len(packed) // 2) + packed
+    return block + b"END\0" + bytes(4)
 
-    def parameters(**given):
-        block = b""
-        for key, value in given.items():
-            kind = [int, float, str].index(type(value))
-            packed = struct.pack(["<i", "<d", "32s"][kind], value.encode() if kind == 2 else value)
-            block += struct.pack("<4shh", key.encode(), kind, len(packed) // 2) + packed
-        return block + b"END\0" + bytes(4)
 
-    kind = {"a": 0x100F, "r": 0x300F, "sm": 0x0407}[holds]
-    first, last = map(float, wavenumbers[[0, -1]])
-    blocks = {
-        kind: np.asarray(values, "<f4").tobytes(),
-        kind + 0x10: parameters(DPF=1, NPT=len(values), FXV=first, LXV=last, CSF=1.0, DXU="WN"),
-        0xA0: parameters(SNM=name),
-    }
+def opus_spectrum(kind, wavenumbers, values):
+    """The blocks for some values and for their axis, each with its type."""
+    values, (first, last) = np.asarray(values, "<f4"), map(float, wavenumbers[[0, -1]])
+    axis = {"NPT": len(values), "FXV": first, "LXV": last, "DXU": "WN"}
+    scale = {"DPF": 1, "CSF": 1.0, "MNY": float(values.min()), "MXY": float(values.max())}
+    return [(kind, values.tobytes()), (kind + 0x10, opus_parameters(**axis, **scale))]
+
+
+def opus_file(blocks):
+    """A header, a directory, and the blocks."""
     directory, at = struct.pack("<3I", 0x3400, 120, 24), 504
-    for kind, block in blocks.items():
+    for kind, block in blocks:
         directory += struct.pack("<3I", kind, len(block) // 4, at)
         at += len(block)
     header = b"\n\n\xfe\xfe" + struct.pack("<d3i", 920622.0, 24, 40, len(blocks) + 1)
-    return header + directory.ljust(480, b"\0") + b"".join(blocks.values())
+    return header + directory.ljust(480, b"\0") + b"".join(block for _, block in blocks)
+
+
+def opus_bytes(wavenumbers, values, holds="a", name=""):
+    """A file of one spectrum and the sample's name."""
+    kind = {"a": 0x100F, "r": 0x300F, "sm": 0x0407}[holds]
+    return opus_file([*opus_spectrum(kind, wavenumbers, values), (0xA0, opus_parameters(SNM=name))])

@@ -13,7 +13,16 @@ from geosoc import GeosocError, load_spectral_model, predict_spectra, read_spect
 from geosoc.commands.spectra import ApplyOptions
 from geosoc.spectra.instruments.joining import sample_of_each
 from geosoc.spectra.splices import without_steps
-from tests.spectra.libraries import SOC, asd_bytes, bump, library, opus_bytes, saved
+from tests.spectra.libraries import (
+    SOC,
+    asd_bytes,
+    bump,
+    library,
+    opus_bytes,
+    opus_file,
+    opus_spectrum,
+    saved,
+)
 
 WAVENUMBERS = np.linspace(4000, 600, 171)
 SOIL = 0.5 + bump(WAVENUMBERS, 3450, 250) + 0.8 * bump(WAVENUMBERS, 1100, 500)
@@ -72,6 +81,75 @@ def test_opus_is_known_by_its_bytes_and_holds_absorbance_or_reflectance(tmp_path
     np.testing.assert_allclose(read_spectra(table), [10**-SOIL] * 2, rtol=1e-6)
     with pytest.raises(GeosocError, match="files hold absorbance"):
         read_spectra(tmp_path, absorbance=False)
+
+
+ABSORBANCE, REFLECTANCE, REPLACED = 0x100F, 0x300F, 1 << 30
+OTHER_BLOCKS = {
+    "first derivative": ABSORBANCE | 1 << 17,
+    "second derivative": ABSORBANCE | 2 << 17,
+    "higher derivative": ABSORBANCE | 3 << 17,
+    "derivative of reflectance": REFLECTANCE | 1 << 17,
+    "replaced derivative": ABSORBANCE | 1 << 17 | REPLACED,
+    "earlier absorbance": ABSORBANCE | REPLACED,
+    "earlier reflectance": REFLECTANCE | REPLACED,
+    "real part": 0x100D,
+    "imaginary part": 0x100E,
+    "absorbance of the reference": 0x100B,
+    "reference": 0x040B,
+    "interferogram": 0x0807,
+    "transmittance": 0x140F,
+    "Kubelka-Munk": 0x180F,
+    "report": ABSORBANCE | 0x70 << 16,
+}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("other", OTHER_BLOCKS)
+def test_no_other_opus_block_is_taken_for_the_spectrum(tmp_path, other, order):
+    # It has the same extremes, as a spectrum often does before its compensation for the air.
+    decoy = opus_spectrum(OTHER_BLOCKS[other], WAVENUMBERS + 7, SOIL[::-1])
+    parts = [opus_spectrum(ABSORBANCE, WAVENUMBERS, SOIL), decoy][::order]
+    (tmp_path / "a.0").write_bytes(opus_file(parts[0] + parts[1]))
+    spectrum = read_spectra(tmp_path).iloc[0]
+    np.testing.assert_allclose(1e7 / spectrum.index, WAVENUMBERS)
+    np.testing.assert_allclose(spectrum, 10**-SOIL, rtol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [ABSORBANCE, ABSORBANCE | REPLACED])
+def test_of_two_opus_blocks_of_one_type_the_last_is_read_with_its_own_axis(tmp_path, kind):
+    old, new = (
+        opus_spectrum(kind, WAVENUMBERS + 7, 2 * SOIL),
+        opus_spectrum(kind, WAVENUMBERS, SOIL),
+    )
+    (tmp_path / "a.0").write_bytes(opus_file([old[0], *new, old[1]]))
+    spectrum = read_spectra(tmp_path).iloc[0]
+    np.testing.assert_allclose(1e7 / spectrum.index, WAVENUMBERS)
+    np.testing.assert_allclose(spectrum, 10**-SOIL, rtol=1e-6)
+
+
+def test_a_derivative_alone_is_refused_and_an_earlier_block_hides_no_damage(tmp_path):
+    path = tmp_path / "a.0"
+    path.write_bytes(opus_file(opus_spectrum(ABSORBANCE | 1 << 17, WAVENUMBERS, SOIL)))
+    with pytest.raises(GeosocError, match="but only: Absorbance First Derivative"):
+        read_spectra(path)
+    earlier = opus_spectrum(ABSORBANCE | REPLACED, WAVENUMBERS, 2 * SOIL)
+    whole = opus_file(earlier + opus_spectrum(ABSORBANCE, WAVENUMBERS, SOIL)[::-1])
+    path.write_bytes(whole)
+    np.testing.assert_allclose(read_spectra(path).iloc[0], 10**-SOIL, rtol=1e-6)
+    path.write_bytes(whole[:-40])
+    with pytest.raises(GeosocError, match="not a whole"):
+        read_spectra(path)
+
+
+def test_a_real_opus_file_gives_the_same_with_a_derivative_added(data, tmp_path):
+    path = data / "spectra" / "formats" / "icr_087266_B2.0"
+    content = path.read_bytes()
+    entries = struct.iter_unpack("<3I", content[36:504])
+    blocks = [(kind, content[at : at + 4 * size]) for kind, size, at in entries if at]
+    slope = np.gradient(np.frombuffer(dict(blocks)[ABSORBANCE], "<f4"))
+    blocks += [(0x2100F, slope.tobytes()), (0x2101F, dict(blocks)[0x101F])]
+    (tmp_path / path.name).write_bytes(opus_file(blocks))
+    pd.testing.assert_frame_equal(read_spectra(tmp_path), read_spectra(path))
 
 
 def sed_bytes(mark=".", **columns):
