@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
 from geosoc.commands.spectra import ApplyOptions
 from geosoc.commands.table import python_messages
@@ -30,6 +31,8 @@ _MOST_LISTED_BANDS = 40
 _SCANS_PER_TASK = 2048
 #: A spectrum of less dissimilarity is a training spectrum, saved with other rounding.
 _SAME = 1e-3
+#: A network's features are the same if they differ by less than this share of the largest.
+_ROUNDING = 1e-4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,6 +104,24 @@ class SpectralModel(Model):
         """The training samples as the form sees them."""
         return self.columns
 
+    def _as_in_training(self, columns: Float32) -> Float32:
+        """Give each training scan the very features that the network gave it in training.
+
+        XGBoost's thresholds lie on training values, so the least rounding would send such a scan
+        down another branch. Releases that ran the network in float32 have stored that rounding.
+        """
+        if self.features.network is None:
+            return columns
+        stored = self.columns[: self.features.network.width]
+        distance, nearest = KDTree(stored.T).query(
+            columns[: len(stored)].T,
+            p=np.inf,
+            distance_upper_bound=_ROUNDING * np.abs(stored).max(),
+        )
+        same = np.isfinite(distance)
+        columns[: len(stored), same] = stored[:, nearest[same]]
+        return columns
+
     def _flags(self, data: Measurements) -> dict[str, Mask]:
         """Which samples are like the training ones in spectrum and classes, and which are them."""
         views = self.area_views.columns(data.absorbance)
@@ -136,7 +157,7 @@ class SpectralModel(Model):
 
         def predict(rows: np.ndarray) -> pd.DataFrame:
             part = data.take(rows)
-            mean, lower, upper = self.estimate(features.columns(part))
+            mean, lower, upper = self.estimate(self._as_in_training(features.columns(part)))
             flags = self._flags(part)
             return pd.DataFrame({"predicted": mean, "lower": lower, "upper": upper, **flags}, rows)
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 DEVICES = ("cpu", "cuda", "mps")
 BRANCHES = ("bands", "texture", "colour")
 
-_BATCH = 256
+_BATCH = 16
 
 
 def check_device(device: str) -> None:
@@ -79,9 +79,14 @@ class TrainedNetwork:
         return int(self.weights["output.weight"].shape[1])
 
     def features(self, sources: Sequence[Float64]) -> Float64:
-        """The activations of the last hidden layer, of shape (rows, features)."""
-        module, batches = self._module(self.device), _batches(sources, self.device)
-        return np.concatenate([module.features(*one).cpu().numpy() for one in batches], dtype=float)
+        """The activations of the last hidden layer, of shape (rows, features).
+
+        They are computed in float64. In float32 their last digits depend on the size of the batch
+        and on the processor, and a tree that splits on a feature makes a step of that.
+        """
+        device = "cpu" if self.device == "mps" else self.device  # MPS has no float64.
+        module, batches = self._module(device), _batches(sources, device)
+        return np.concatenate([module.features(*one).cpu().numpy() for one in batches])
 
     def output(self, columns: Float32) -> Linear:
         """The output layer, as a form of the features that is centred on these rows."""
@@ -128,7 +133,7 @@ class TrainedNetwork:
             module.load_state_dict(tensors, assign=True)
         except (ArithmeticError, RuntimeError, TypeError, ValueError):
             raise damaged("its network's weights do not fit its layers") from None
-        return module.requires_grad_(False).to(device, torch.float32)
+        return module.requires_grad_(False).to(device, torch.float64)
 
     def state(self) -> dict[str, Any]:
         """What a model file stores."""
@@ -156,4 +161,4 @@ def _batches(sources: Sequence[Float64], device: str) -> "Iterator[list[Tensor]]
 
     for start in range(0, len(sources[0]), _BATCH):
         parts = (source[start : start + _BATCH] for source in sources)
-        yield [torch.tensor(part, dtype=torch.float32, device=device) for part in parts]
+        yield [torch.tensor(part, dtype=torch.float64, device=device) for part in parts]

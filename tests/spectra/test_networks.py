@@ -3,8 +3,10 @@
 import logging
 import re
 import threading
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from geosoc import (
@@ -93,6 +95,41 @@ def test_a_hybrid_is_stored_and_explained(tmp_path):
     assert found.exact
     assert list(found.shap) == [*(f"CNN feature {n}" for n in range(1, 129)), "rain"]
     np.testing.assert_allclose(found.base + found.shap.sum(axis=1), fitted, rtol=1e-3)
+
+
+def assert_one_prediction(model, trained):
+    """Training scans get what the trees fitted, and no scan's result depends on its company."""
+    scans = pd.concat([trained, library(30, seed=1)], ignore_index=True)
+    together = model.predict(scans)
+    fitted = model.estimate(model.training_columns()).mean
+    np.testing.assert_array_equal(together["predicted"][: len(trained)], fitted)
+    for rows in ([0], [45], range(3, 60, 7), range(69, -1, -1)):
+        some = model.predict(scans.iloc[list(rows)])
+        pd.testing.assert_frame_equal(some, together.iloc[list(rows)], rtol=1e-12)
+    for compute in (Compute(1, chunk=1), Compute(2, chunk=7)):
+        table = predict_spectra(model, scans, id="none", compute=compute).table
+        np.testing.assert_array_equal(table["predicted"], together["predicted"])
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_hybrid_gives_one_prediction(version):
+    """The releases of those formats trained these on ``library(40)``, in float32."""
+    path = Path(__file__).parent / f"format_{version}" / "cnn-xgboost.geosoc"
+    assert_one_prediction(load_spectral_model(path), library(40))
+
+
+@pytest.mark.parametrize("name", ["cnn-xgboost", "cnn-rf"])
+def test_a_new_hybrid_gives_one_prediction(name):
+    brief = BRIEF | {"param": {"epochs": 3, "n_estimators": 20}}
+    model = train_spectra(library(40), model=name, covariates="rain", **brief)
+    assert_one_prediction(model, library(40))
+
+
+def test_a_network_s_features_do_not_depend_on_the_batch():
+    training, spectra, _ = on_noise(1, 1)
+    network = training.run(1)
+    alone = np.vstack([network.features([scan[None]]) for scan in spectra])
+    np.testing.assert_allclose(alone, network.features([spectra]), rtol=0, atol=1e-14)
 
 
 def test_mistakes():
