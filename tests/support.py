@@ -48,3 +48,23 @@ def places(value, most=None, path=()):
         for key in value if isinstance(value, dict) else range(len(value))[:most]:
             yield (*path, key)
             yield from places(value[key], most, (*path, key))
+
+
+def write_vrt(path, source, shape):
+    """A VRT on the usual grid of one float32 source, which is named from the VRT's folder."""
+    transform = ",".join(map(str, utm_grid(*shape).affine.to_gdal()))
+    path.write_text(
+        f'<VRTDataset rasterXSize="{shape[1]}" rasterYSize="{shape[0]}"><SRS>{UTM}</SRS>'
+        f'<GeoTransform>{transform}</GeoTransform><VRTRasterBand dataType="Float32" band="1">'
+        f'<SimpleSource><SourceFilename relativeToVRT="1">{source}</SourceFilename></SimpleSource>'
+        "</VRTRasterBand></VRTDataset>",
+        encoding="utf-8",
+    )
+    return path
+
+
+def without_hidden_files(folder):
+    """Leave a folder as it arrives by mail or from a cloud drive."""
+    for hidden in [path for path in folder.rglob(".*") if path.is_file()]:
+        hidden.unlink()
+    return folder

@@ -18,6 +18,7 @@ from typing import IO
 from geosoc.core import limits
 from geosoc.core.errors import GeosocError, listing
 from geosoc.core.feedback import note
+from geosoc.io.reads import will_read
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
 # What GDAL opens without a file of that name: /vsizip/..., NETCDF:"file":name, https://...
@@ -62,6 +63,7 @@ class Member:
 
     def read_bytes(self, most: int) -> bytes:
         """The content, which must not exceed ``most`` bytes."""
+        will_read(self.file)
         with self._open() as stream:
             content = stream.read(most + 1)
         if len(content) > most:

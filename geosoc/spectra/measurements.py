@@ -11,6 +11,7 @@ from geosoc.core import limits
 from geosoc.core.arrays import Float32, Float64, Mask
 from geosoc.core.compute import Compute
 from geosoc.core.errors import GeosocError, listing, suggestion
+from geosoc.io.reads import will_read
 from geosoc.io.tables import Table
 from geosoc.layer import Layer
 from geosoc.learning.features import Measurements
@@ -95,6 +96,7 @@ class Sources:
                 f"exist: {listing(absent, 3)}. Give paths relative to the table's folder."
             )
         files = [path.absolute() for path in paths.values()]
+        will_read(*files)
         parts = compute.run(
             lambda rows: [photo_features(files[row], self.crop) for row in rows],
             chunks(len(files), compute.chunk or 1),

@@ -12,6 +12,7 @@ import pandas as pd
 from geosoc.core import limits
 from geosoc.core.arrays import Float64
 from geosoc.core.errors import GeosocError
+from geosoc.io.reads import will_read
 from geosoc.io.tables import Table, read_table
 from geosoc.spectra.headers import FEWEST_BANDS
 from geosoc.spectra.instruments.asd import read_asd
@@ -71,6 +72,7 @@ def read_file(path: Path) -> Spectrum:
 
 def read_files(paths: Sequence[Path | None]) -> Spectra:
     """A row for each path, NaN for None. If any file holds absorbance, so do all rows."""
+    will_read(*paths)
     found = {path: read_file(path) for path in dict.fromkeys(paths) if path}
     wavelengths = _common_wavelengths({path: one.wavelengths for path, one in found.items()})
     is_absorbance = any(one.is_absorbance for one in found.values())
