@@ -1,6 +1,7 @@
 """Opening rasters with GDAL, so that its failures and warnings reach the user."""
 
 import logging
+import os
 import re
 import threading
 import warnings
@@ -16,8 +17,10 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError, RasterioIOEr
 
 from geosoc.core.errors import GeosocError
 from geosoc.core.feedback import caveat, note
+from geosoc.io.behind import raster_files
 from geosoc.io.files import data_file, file_on_disk
 from geosoc.io.rasters import netcdf
+from geosoc.io.reads import will_read
 
 #: Sizes and times of files, so that a fingerprint changes when they do.
 Stamp = tuple[tuple[int, int], ...]
@@ -39,6 +42,7 @@ _thread = threading.local()
 def open_dataset(path: str | Path) -> Iterator[DatasetReader]:
     """Open a raster with rasterio. Refuse one that is cut short, which GDAL may read as zeros."""
     path = str(path)
+    will_read(file_on_disk(path))
     with _reading(path):
         with _gdal_warnings() as said:
             dataset = _open(path)
@@ -78,7 +82,9 @@ def is_worker() -> bool:
 
 def stamp_of(dataset: DatasetReader, path: str) -> Stamp:
     """The stamp of a raster's local files."""
-    files = filter(None, map(file_on_disk, dataset.files or [path]))
+    names = dataset.files or [path]
+    listed = (Path(name) if os.path.isdir(name) else file_on_disk(name) for name in names)  # noqa: PTH112
+    files = raster_files([file for file in listed if file])
     return tuple((file.stat().st_size, file.stat().st_mtime_ns) for file in files)
 
 
