@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import jinja2
 from matplotlib import font_manager
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFont, ImageOps, PngImagePlugin
 
 from geosoc.core.errors import GeosocError
 from geosoc.core.feedback import track
@@ -79,7 +79,9 @@ def _embed(picture: Picture, number: int, path: Path, label: str) -> _Embedded:
     except OSError:
         raise GeosocError(f"'{picture.source}' is not a whole picture. Make it again.") from None
     if label:
-        _labelled(image, label).save(path, dpi=(130, 130), compress_level=2)
+        mark = PngImagePlugin.PngInfo()
+        mark.add_text("Software", "Made by geosoc")
+        _labelled(image, label).save(path, dpi=(130, 130), compress_level=2, pnginfo=mark)
     else:
         path.write_bytes(data)
     if len(data) > _LARGEST_PNG:
