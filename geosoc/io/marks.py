@@ -1,6 +1,9 @@
 """How geosoc knows its own files, wherever they have been copied to."""
 
 import re
+import sqlite3
+from codecs import BOM_UTF8
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +19,16 @@ _MARKS = {
 }
 #: A table has no room for a mark. One that no manifest lists is known by its first line.
 _HEADERS = re.compile(
-    rb"\A(\xef\xbb\xbf)?(table,row,reason,value\s|row,observed,predicted,lower,upper,fold\s"
-    rb"|row,predicted,lower,upper,(applicable|unlike_training))"
+    rb"\A(\xef\xbb\xbf)?(table,row,reason,value(,top,bottom)?\s"
+    rb"|row,observed,predicted,lower,upper,fold(,id)?(,top,bottom)?\s"
+    rb"|row,predicted,lower,upper,(applicable|unlike_training)|field,value\s"
+    rb"|site,longitude,latitude,stratum,role(,candidate_row)?\n)"
 )
+_WAYPOINTS = re.compile(rb'<gpx version="1.1" creator="geosoc"')
+#: Released reports left no mark in a labelled figure. It has a number, and 130 dots to an inch.
+_LABELLED_NAME, _LABELLED_DOTS = re.compile(r".+_files/\d\d+_.+\.png"), b"pHYs\0\0\x13\xfe"
+#: Two tables of one name are of one kind if they agree in so many first columns.
+_LEADING_COLUMNS = 3
 _CLOUD_OPTIMIZED = b"LAYOUT=IFDS_BEFORE_DATA"
 
 #: The tag in which a map records its own grid, which a clip of it no longer has.
@@ -41,6 +51,44 @@ def is_original(path: Path) -> bool:
 def is_our_table(path: Path) -> bool:
     """Whether a CSV file starts like one of geosoc's."""
     return path.suffix.lower() == ".csv" and bool(_HEADERS.match(_start(path, 100)))
+
+
+def looks_like_ours(path: Path) -> bool:
+    """Whether a file without a mark starts like one of geosoc's. It may have been edited."""
+    if path.suffix.lower() == ".gpx":
+        return bool(_WAYPOINTS.search(_start(path, 100)))
+    if _LABELLED_NAME.fullmatch(f"{path.parent.name}/{path.name}"):
+        return _LABELLED_DOTS in _start(path, 100)
+    return is_our_table(path)
+
+
+def is_same_table(path: Path, draft: Path) -> bool:
+    """Whether a CSV file starts with the columns of a new one, and has none added after them."""
+    if path.suffix.lower() != ".csv":
+        return False
+    old, new = (
+        _start(file).removeprefix(BOM_UTF8).partition(b"\n")[0].split(b",")
+        for file in (path, draft)
+    )
+    has_gained = len(old) > len(new) and old[: len(new)] == new
+    return old[:_LEADING_COLUMNS] == new[:_LEADING_COLUMNS] and not has_gained
+
+
+def table_stamps(path: Path) -> dict[str, str]:
+    """When each table of one of geosoc's GeoPackages was last edited. Other files have none.
+
+    QGIS writes to a GeoPackage that it only opens, but stamps a table only for an edit.
+    """
+    if path.suffix.lower() == ".gpkg" and is_original(path):
+        with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
+            return dict(database.execute("SELECT table_name, last_change FROM gpkg_contents"))
+    return {}
+
+
+def shows_edits(path: Path) -> bool:
+    """Whether a GeoPackage has a table that is newer than its styles, which geosoc writes last."""
+    stamps = table_stamps(path)
+    return "layer_styles" in stamps and max(map(str, stamps.values())) > str(stamps["layer_styles"])
 
 
 def grid_stamp(dataset: Any) -> str:

@@ -1,28 +1,32 @@
 """Outputs that appear whole or not at all, and never cost the user a file of their own."""
 
 import errno
+import filecmp
 import hashlib
 import os
 import re
 import shutil
-import sqlite3
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 from geosoc.core.errors import GeosocError, listing
-from geosoc.core.feedback import current_run
+from geosoc.core.feedback import current_run, note
 from geosoc.core.result import Manifest, Result
-from geosoc.io.marks import is_original, is_our_table
+from geosoc.io.marks import is_original, is_same_table, looks_like_ours, shows_edits, table_stamps
+from geosoc.io.receipts import read_receipt, write_receipts
 from geosoc.io.swap import check_movable, is_swapping, locked, move, swap, work_folder
 
 Kept = TypeVar("Kept", bound=Result)
 
 #: What GIS programs keep beside a file. They would trust it for the file that replaces it.
 _CACHES = (".aux.xml", ".ovr", "-wal", "-shm")
+#: Outputs that carry no mark, so that only their digest shows an edit.
+_EDITABLE = (".csv", ".gpx")
 _UNFINISHED = ".tmp"
 _RESERVED_STEMS = re.compile(r"(?i)con|prn|aux|nul|(com|lpt)\d")
 
@@ -58,7 +62,8 @@ class Stage:
     def __init__(self, manifest: Manifest, work: Path, overwrite: bool, inputs: Iterable[object]):
         self.folder, self._work, self._home = work / "new", work, manifest.path.parent
         self._overwrite, self._inputs = overwrite, list(inputs)
-        self._manifest, self._earlier = manifest, Manifest.read(manifest.path).files
+        self._manifest = manifest
+        self._earlier = Manifest.read(manifest.path).files or read_receipt(manifest)
         self._result: Result | None = None
         self._trusted: dict[str, Path] = {}
         self._outdated: set[str] = set()
@@ -88,12 +93,8 @@ class Stage:
                 f"({listing(edited)}), so even --overwrite leaves them alone. "
                 "Move them, or choose another output."
             )
-        for path in existing:
-            if not self._is_ours(path):
-                raise GeosocError(
-                    f"'{path}' already exists and geosoc did not make it, so even --overwrite "
-                    "leaves it alone. Move it, or choose another output."
-                )
+        if foreign := [path for path in existing if not self._is_ours(path)]:
+            raise self._refusal(foreign)
         if existing and not self._overwrite:
             raise GeosocError(f"'{existing[0]}' already exists. Add --overwrite to replace it.")
         for path in existing:
@@ -137,13 +138,63 @@ class Stage:
 
     def _is_edited(self, path: Path) -> bool:
         digest = self._earlier.get(self._name(path))
-        return bool(digest) and digest != _digest(path)
+        return digest != _digest(path) if digest else shows_edits(path)
 
     def _is_ours(self, path: Path) -> bool:
         name = self._name(path)
-        if self._manifest.main == "." and name not in self._earlier:
+        is_unlisted = self._manifest.main == "." and name not in self._earlier
+        if is_unlisted and (self._earlier or name in self._listed_by_others):
             return False  # Several commands may share a folder, and each keeps to its own files.
-        return bool(self._earlier.get(name)) or is_original(path) or is_our_table(path)
+        if self._earlier.get(name) or is_original(path) or looks_like_ours(path):
+            return True
+        return not self._earlier and self._is_made_again(path)
+
+    @cached_property
+    def _listed_by_others(self) -> set[str]:
+        stored = map(Manifest.read, self._home.glob(Manifest.place(Path(), "*").name))
+        return {name for manifest in stored for name in manifest.files}
+
+    def _is_made_again(self, path: Path) -> bool:
+        """Whether a file equals its draft, or is a like table among this command's marked files."""
+        draft = self.folder / self._name(path)
+        if not (path.is_file() and draft.is_file()):
+            return False
+        namesakes = (self._home / new.relative_to(self.folder) for new in self._drafts())
+        return _is_copy(path, draft) or (
+            is_same_table(path, draft) and any(map(is_original, namesakes))
+        )
+
+    def _refusal(self, foreign: Sequence[Path]) -> GeosocError:
+        """The error that names every file in the way, and a lost manifest if that may be why."""
+        first, *others = foreign
+        text = (
+            f"'{first}' already exists and geosoc did not make it, so even --overwrite leaves it "
+            "alone. Move it, or choose another output."
+        )
+        if others:
+            text += f" The same goes for {listing(map(self._name, others), 20)}."
+        if not self._earlier:
+            text += (
+                f" If this folder is a copy of results, it lacks the hidden file "
+                f"{self._manifest.path.name}, by which geosoc knows its own files."
+            )
+        return GeosocError(text)
+
+    def _copy_aside(self) -> dict[str, str]:
+        """Draft a copy of each outgoing table whose digest is lost, since it may hold edits.
+
+        Returns the name of each copy, by the name of its table.
+        """
+        copies = {}
+        for name in sorted(self._outdated):
+            path = self._home / name
+            is_unsure = name not in self._earlier and path.suffix.lower() in _EDITABLE
+            if is_unsure and path.is_file() and not _is_copy(path, self.folder / name):
+                while (path := path.with_stem(f"{path.stem}.earlier")).exists():
+                    pass
+                shutil.copy2(self._home / name, self.draft(path))
+                copies[name] = self._name(path)
+        return copies
 
     def _expect_earlier(self) -> None:
         names = [Path(name) for name in self._earlier if not name.endswith(_CACHES)]
@@ -159,10 +210,18 @@ class Stage:
             manifest = replace(manifest, kind=run.command, caveats=tuple(run.caveats), **about)
             self._result.stored_as(manifest)
         self.draft(manifest.path).write_text(manifest.text(), encoding="utf-8")
+        write_receipts(manifest, self.folder)
+        copies = self._copy_aside()
         placed = sorted([*self._trusted, *drafts], key=lambda name: name != manifest.main)
         caches = [name + ending for name in self._outdated for ending in _CACHES]
         removed = self._outdated.union(caches).difference(placed)
-        swap(self._work, [*placed, manifest.path.name], sorted(removed))
+        swap(self._work, [*placed, *copies.values(), manifest.path.name], sorted(removed))
+        if copies:
+            note(
+                f"No hidden file {manifest.path.name} listed {listing(copies, 20)}, so geosoc "
+                f"cannot tell whether anyone had made edits. What was there is kept in "
+                f"'{self._home}' as {listing(copies.values(), 20)}."
+            )
 
     def _drafts(self) -> Iterator[Path]:
         trusted = set(self._trusted.values())
@@ -267,13 +326,14 @@ def _clear(work: Path) -> None:
         shutil.rmtree(work / part, ignore_errors=True)
 
 
+def _is_copy(path: Path, draft: Path) -> bool:
+    return draft.is_file() and filecmp.cmp(path, draft, shallow=False)
+
+
 def _digest(path: Path) -> str:
     """What changes when a file is edited. A map or a figure needs none: its mark then goes."""
-    if path.suffix.lower() == ".gpkg" and is_original(path):
-        # QGIS writes to a GeoPackage that it only opens, but stamps a table only for an edit.
-        with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
-            stamps = database.execute("SELECT table_name, last_change FROM gpkg_contents")
-            return hashlib.sha256(repr(sorted(stamps)).encode()).hexdigest()
+    if stamps := table_stamps(path):
+        return hashlib.sha256(repr(sorted(stamps.items())).encode()).hexdigest()
     if not path.is_file() or is_original(path):
         return ""
     with path.open("rb") as file:

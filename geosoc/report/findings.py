@@ -31,7 +31,7 @@ from geosoc.report.stored import (
     result_file,
 )
 from geosoc.spectra.model import SpectralModel
-from geosoc.stack.folder import is_stack
+from geosoc.stack.folder import has_lost_description, is_stack, lost_description
 from geosoc.stack.store import Stack, open_stack
 
 AnyModel = TypeVar("AnyModel", bound=Model, covariant=True)
@@ -166,6 +166,7 @@ def find_outputs(
     _add_caveats(found)
     found.labels = LayerLabels.of(found.layers, labels or {})
     _style_maps(found)
+    _note_lost_manifests(found.all_maps, results)
     if found.orphans:
         note(f"Left out, as made from a model that is not here: {listing(found.orphans)}.")
     return found
@@ -204,6 +205,9 @@ def _walk(path: Path, seen: set[Path], depth: int = 0) -> Iterator[Path | Manife
     if _is_output(path):
         seen.add(path.resolve())
         yield _manifest_of(path) if path.suffix.lower() == ".json" else path
+    elif has_lost_description(path):
+        seen.add(path.resolve())
+        note(f"{lost_description(path)} Until then, the report leaves it out.")
     elif path.is_dir() and depth < _DEEPEST and not (path / ".zgroup").exists():
         recover(path)
         for entry in sorted(path.glob("[!.]*")):
@@ -311,6 +315,17 @@ def _stored_caveats(path: Path, model_id: str | None) -> tuple[Caveat, ...]:
     if not manifest.kind and path.name in of_depths.files:
         return of_depths.caveats
     return manifest.caveats if manifest.model_id in (None, model_id) else ()
+
+
+def _note_lost_manifests(maps: Sequence[MapInfo], results: Sequence[StoredResult]) -> None:
+    folders = {info.path.parent for info in maps}
+    listed = {path for folder in folders for m in Manifest.all_in(folder) for path in m.paths}
+    bare = [info.path for info in maps if info.path not in listed]
+    if bare := bare + [result_file(r.manifest) for r in results if not r.manifest.kind]:
+        note(
+            "No hidden .geosoc-*.json file lists these results, so the report lacks the caveats of "
+            f"their runs: {listing(bare, 6)}. When you copy results, copy the hidden files too."
+        )
 
 
 def _mapped_pixels(info: MapInfo) -> float:

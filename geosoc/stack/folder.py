@@ -9,7 +9,9 @@ and cannot be told otherwise. With its import, it would also add 5 % to the CPU 
 """
 
 import json
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -36,6 +38,10 @@ _VERSION_KEY = "geosoc_stack_version"
 # Unlike Zarr's default, Blosc, this codec is in every build of GDAL. Measured floats are nearly
 # noise: level 1 would save a third of the disk at most, and take four times as long.
 _CODEC = Zstd(level=-50, checksum=True)
+# How a frame of Zstandard starts, and a bit of its next byte (RFC 8878, section 3.1.1).
+_FRAME, _HAS_CHECKSUM = b"\x28\xb5\x2f\xfd", 4
+_BLOCK_BYTES = 4 * BLOCK**2
+_CHUNK_NAME = re.compile(r"\d+\.\d+")
 # What QGIS and file browsers leave behind.
 _LITTER = ("pam.aux.xml", "Thumbs.db", "desktop.ini")
 
@@ -139,11 +145,33 @@ def is_stack(path: Path) -> bool:
     return record.is_file() and _VERSION_KEY.encode() in record.read_bytes()
 
 
+def has_lost_description(path: Path) -> bool:
+    """Whether a folder is a stack that was copied without its hidden files.
+
+    Its chunks still show it: each has a checksum, and those of layers are whole blocks.
+    """
+    if (path / ".zattrs").exists() or not all(_is_chunk(path / n / "0") for n in COORDINATES):
+        return False
+    return any(_is_chunk(file, _BLOCK_BYTES) for file in path.glob("*/0.0"))
+
+
+def lost_description(path: Path) -> str:
+    """What to tell a user of a stack that lacks any of its hidden files."""
+    return (
+        f"The stack '{path}' lacks hidden files (.zattrs and .zarray), which hold its grid and "
+        "describe its layers. Mail, cloud drives and cp * may drop them. Copy the stack again "
+        "with them, for example in a zip, or build it again with geosoc build-stack --overwrite."
+    )
+
+
 def check_replaceable(output: Path, overwrite: bool) -> None:
     """Refuse an existing output, unless there is leave and geosoc made all of it."""
     if not output.exists() or (output.is_dir() and not any(output.iterdir())):
         return
-    if not is_stack(output):
+    if has_lost_description(output):
+        if not overwrite:
+            raise GeosocError(lost_description(output))
+    elif not is_stack(output):
         raise GeosocError(
             f"'{output}' already exists and is not a stack, so even --overwrite leaves it alone. "
             "Move it, or choose another output."
@@ -198,6 +226,8 @@ def write_metadata(path: Path, grid: GeoBox, entries: Sequence[Entry]) -> None:
 
 def read_metadata(path: Path) -> tuple[GeoBox, list[Entry]]:
     """The grid and the layers of a stack."""
+    if has_lost_description(path):
+        raise GeosocError(lost_description(path))
     if not is_stack(path):
         raise GeosocError(f"'{path}' is not a stack. Give a folder that geosoc build-stack made.")
     try:
@@ -211,6 +241,8 @@ def read_metadata(path: Path) -> tuple[GeoBox, list[Entry]]:
         grid = GeoBox(tuple(stored["shape"]), Affine(*stored["transform"]), stored["crs"])
         return grid, [_read_entry(path, key, grid) for key in record["layers"]]
     except (FileNotFoundError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        if isinstance(error, FileNotFoundError) and Path(error.filename).parent.is_dir():
+            raise GeosocError(lost_description(path)) from None
         raise _damaged(path, f"its description cannot be read ({error})") from None
 
 
@@ -286,7 +318,24 @@ def _is_ours(part: Path) -> bool:
     if part.name.startswith(".") or part.name in (*COORDINATES, *_LITTER):
         return True
     attributes = part / ".zattrs"
-    return attributes.is_file() and b'"statistics"' in attributes.read_bytes()
+    return (
+        b'"statistics"' in attributes.read_bytes() if attributes.is_file() else _holds_layer(part)
+    )
+
+
+def _holds_layer(folder: Path) -> bool:
+    """Whether a folder holds the chunks of one of geosoc's layers, and nothing of the user's."""
+    names = (file.name for file in folder.glob("[!.]*") if file.name not in _LITTER)
+    return _is_chunk(folder / "0.0", _BLOCK_BYTES) and all(map(_CHUNK_NAME.fullmatch, names))
+
+
+def _is_chunk(file: Path, size: int | None = None) -> bool:
+    """Whether a file is a frame of Zstandard with a checksum, and of ``size`` bytes if given."""
+    with suppress(OSError, RuntimeError, ValueError, IndexError):
+        content = file.read_bytes()
+        if content.startswith(_FRAME) and content[len(_FRAME)] & _HAS_CHECKSUM:
+            return size is None or len(_CODEC.decode(content)) == size
+    return False
 
 
 def _read_json(file: Path) -> Any:
