@@ -75,7 +75,10 @@ class RunOptions(ComputeOptions):
     )
     _: KW_ONLY
     dry_run: bool = option(Flag(), "Check the file and list the steps that would run.", False)
-    redo: bool = option(Flag(), "Run every step, changed or not.", False)
+    redo: bool = option(Flag(), "Run every step, changed or not. A drawn plan is kept.", False)
+    redraw: bool = option(
+        Flag(), "Draw the plan of sites anew. Its ids will then name other places.", False
+    )
     overwrite: bool = option(Flag(), "Also replace outputs that this project did not make.", False)
 
 

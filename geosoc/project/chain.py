@@ -8,6 +8,7 @@ from geosoc.core.target import PROPERTIES
 STACK, MODEL, MAP = "stack.zarr", "soc.geosoc", "soc.tif"
 STOCK_MODEL, STOCK_MAP = "stock.geosoc", "stock.tif"
 COMPARISON, SPECTRAL_MODEL, REPORT = "comparison", "spectra.geosoc", "report.html"
+PLAN = "sites.gpkg"
 #: What a section such as [properties.clay] starts with.
 OTHER_PROPERTY = "properties."
 
@@ -117,7 +118,7 @@ CHAIN = (
         {"model": (STOCK_MODEL,), "map": (STOCK_MAP,), **_ON_STACK},
         follows=STOCK_MAP,
     ),
-    Link("plan-samples", "sites.gpkg", _ON_STACK),
+    Link("plan-samples", PLAN, _ON_STACK),
     Link("estimate", "estimate"),
     Link("change", "change"),
     _EXPORT,

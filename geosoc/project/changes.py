@@ -1,22 +1,22 @@
 """What each step last ran on and made, so that it is redone only when that has changed."""
 
-import glob
 import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from geosoc.core.compute import fingerprint
 from geosoc.core.errors import GeosocError
 from geosoc.core.result import Result
+from geosoc.io.behind import files_behind
 from geosoc.io.files import Member, is_own_map, matching
 from geosoc.io.outputs import write_whole
 from geosoc.project import typed
-from geosoc.project.chain import HOW_TO_RUN
+from geosoc.project.chain import HOW_TO_RUN, PLAN
 from geosoc.project.plan import Step
 from geosoc.project.project_file import Project
 
@@ -30,8 +30,31 @@ _AROUND_PATHS = re.compile(r'[=|!"{}]|^/vsi\w+/|(?<!\b\w):(?://)?|:(?![/\\])')
 _COMPUTED_FROM = (".tif", ".geosoc", ".json")
 
 
+class Inputs(NamedTuple):
+    """What a step is about to run on.
+
+    Attributes
+    ----------
+    fingerprint
+        Changes with its settings, their files, the earlier steps' outputs and geosoc's version.
+    settings
+        A digest for each key, of its values and their files. Making an earlier output again from
+        the same settings, or upgrading geosoc, leaves these as they are.
+    files
+        The names of the files that both cover.
+    """
+
+    fingerprint: str
+    settings: dict[str, str]
+    files: frozenset[str]
+
+
 class History:
-    """The record of finished steps that a project's output folder keeps."""
+    """The record of finished steps that a project's output folder keeps.
+
+    Each step has the ``inputs`` and ``settings`` of :class:`Inputs`, the stamps of the ``files``
+    that it made, and those of any files that it ``read`` although no key names them.
+    """
 
     def __init__(self, project: Project) -> None:
         self._start, folder = project.folder, project.folder / project.output
@@ -43,8 +66,11 @@ class History:
             stored = json.loads((folder / STATE_FILE).read_text(encoding="utf-8"))
             self._steps = {
                 name: {"inputs": step["inputs"], "files": dict(step["files"])}
+                | {part: dict(step[part]) for part in ("settings", "read") if part in step}
                 for name, step in stored.items()
             }
+        #: Whether no earlier run is on record.
+        self.is_new = not self._steps
 
     @property
     def files(self) -> dict[str, list[str]]:
@@ -54,30 +80,48 @@ class History:
             for name, step in self._steps.items()
         }
 
-    def inputs(self, step: Step) -> str:
-        """A fingerprint of the step's settings, the files that they name, and its earlier steps."""
+    def inputs(self, step: Step) -> Inputs:
+        """The step's settings, the files that they name, and its earlier steps, as they are now."""
         values = {k: v for k, v in (step.wired | step.given).items() if k not in HOW_TO_RUN}
-        known = typed.keys_of(step.command)
-        named = [
-            t
-            for key in values.keys() - step.wired
-            for t in values[key]
-            if typed.may_be_path(t, known[key])
-        ]
-        paths = (path for text in named for path in self._paths_taken(step, text))
-        files = sorted({file for path in paths for file in self._files_of(path)})
-        stamps = [(self._name(file), _stamp(file)) for file in files]
+        named = {key: sorted(self._files_named(step, key)) for key in values}
+        files = sorted(set().union(*named.values()))
+        stamps = {file: (self._name(file), _stamp(file)) for file in files}
         before = [self._steps.get(name) for name in step.after]
-        return fingerprint(json.dumps([step.command, values, stamps, before], sort_keys=True))
+        whole = json.dumps([step.command, values, [*stamps.values()], before], sort_keys=True)
+        settings = {}
+        for key, texts in values.items():
+            makers = (self._steps.get(Path(text).name, {}) for text in texts if key in step.wired)
+            origins = [(maker.get("settings"), maker.get("read")) for maker in makers]
+            settings[key] = _digest([texts, [stamps[file] for file in named[key]], origins])
+        return Inputs(fingerprint(whole), settings, frozenset(name for name, _ in stamps.values()))
 
-    def is_current(self, step: Step, inputs: str) -> bool:
+    def is_current(self, step: Step, inputs: Inputs) -> bool:
         """Whether the step has run on these inputs, and its outputs are still as it left them."""
         last = self._steps.get(step.output.name)
         return (
             last is not None
-            and last["inputs"] == inputs
+            and last["inputs"] == inputs.fingerprint
             and all(_output_stamp(self._folder / f) == was for f, was in last["files"].items())
+            and all(_stamp(self._start / f) == was for f, was in last.get("read", {}).items())
         )
+
+    def changed_keys(self, step: Step) -> list[str] | None:
+        """The keys whose values or files differ from those of the step's last run, if known."""
+        last = self._steps.get(step.output.name, {})
+        try:
+            whole, now, _ = self.inputs(step)
+        except GeosocError:  # A key has come to name the step's own output.
+            return None
+        if (then := last.get("settings")) is None:
+            return [] if last.get("inputs") == whole else None
+        return sorted(key for key in then.keys() | now if then.get(key) != now.get(key))
+
+    def adopt(self, step: Step, files: Iterable[Path]) -> None:
+        """Count files that are there as a step's output, unless the step is on record."""
+        if not self.files.get(step.output.name):
+            names = dict.fromkeys((file.name for file in files), "")
+            self._steps[step.output.name] = {"inputs": "", "files": names}
+            self._save()
 
     def begin(self, step: Step) -> None:
         """Claim an output that is free, so that a run that is killed leaves it the project's."""
@@ -85,13 +129,21 @@ class History:
             self._steps[step.output.name] = {"inputs": "", "files": {}}
             self._save()
 
-    def record(self, step: Step, inputs: str, result: Result) -> None:
-        """Note a finished step."""
+    def record(self, step: Step, inputs: Inputs, result: Result, read: Iterable[Path]) -> None:
+        """Note a finished step, and the files that it has ``read``."""
+        from geosoc.covariates.remote.cache import cache_folder
+
         written = {step.output.name}
         if result.manifest and result.manifest.main != ".":
             written.update(Path(name).parts[0] for name in result.manifest.files)
         files = {name: _output_stamp(self._folder / name) for name in sorted(written)}
-        self._steps[step.output.name] = {"inputs": inputs, "files": files}
+        record = {"inputs": inputs.fingerprint, "settings": inputs.settings, "files": files}
+        self._steps[step.output.name] = record
+        downloads = cache_folder().absolute()
+        own = [f for f in read if f.is_file() and not f.is_relative_to(downloads)]
+        others = (f for f in [*own, *files_behind(own)] if self._counts(f) and not self._maker(f))
+        if unnamed := {self._name(f): f for f in others if self._name(f) not in inputs.files}:
+            record["read"] = {name: _stamp(file) for name, file in unnamed.items()}
         self._save()
 
     def _save(self) -> None:
@@ -99,15 +151,27 @@ class History:
 
     def _name(self, file: Path) -> str:
         """A file's name from the project's folder, so that the folder may be moved."""
-        return (
-            file.relative_to(self._start) if file.is_relative_to(self._start) else file
-        ).as_posix()
+        whole, start = file.absolute(), self._start.absolute()
+        return (whole.relative_to(start) if whole.is_relative_to(start) else whole).as_posix()
+
+    def _files_named(self, step: Step, key: str) -> set[Path]:
+        """The files that a key of the project file names, and those that they stand on."""
+        option = typed.keys_of(step.command)[key]
+        texts = () if key in step.wired else step.given[key]
+        named = (text for text in texts if typed.may_be_path(text, option))
+        paths = [path for text in named for path in self._paths_taken(step, text)]
+        files = {
+            f for path in paths for f in (self._files_under(path) if path.is_dir() else [path])
+        }
+        behind = files_behind(file for file in files if not _is_in_stack(file))
+        return files | {f for f in behind if self._counts(f) and not self._comes_later(f, step)}
 
     def _paths_taken(self, step: Step, text: str) -> Iterator[Path]:
         """What a text names. Last time's outputs must not become the inputs that they come from."""
         for path in _paths_in(text, self._start):
-            maker = step.command != "report" and self._maker(path)
-            if not maker or self._order.get(maker, 0) < self._order[step.output.name]:
+            # A plan is not drawn again, so any step may read its field sheet.
+            is_record = self._maker(path) == PLAN != step.output.name and path.name in text
+            if is_record or step.command == "report" or not self._comes_later(path, step):
                 yield path
             elif path.name in text or not is_own_map(Member(path)):  # Globs pass over maps.
                 raise GeosocError(
@@ -116,6 +180,11 @@ class History:
                     "'output' a folder apart from them."
                 )
 
+    def _comes_later(self, path: Path, step: Step) -> bool:
+        """Whether a file is an output of this step or of a later one."""
+        maker = self._maker(path)
+        return maker is not None and self._order.get(maker, -1) >= self._order[step.output.name]
+
     def _maker(self, path: Path) -> str | None:
         """The output that this file is, or is part of."""
         whole = Path(os.path.abspath(path))  # noqa: PTH100 (Links are not to be followed.)
@@ -123,13 +192,6 @@ class History:
             return None
         entry = whole.relative_to(self._home).parts[0]
         return next((name for name, step in self._steps.items() if entry in step["files"]), None)
-
-    def _files_of(self, path: Path) -> Iterator[Path]:
-        if path.is_dir():
-            yield from self._files_under(path)
-        else:
-            yield path
-            yield from (f for f in _sidecars(path) if self._counts(f) and not self._maker(f))
 
     def _files_under(self, folder: Path) -> Iterator[Path]:
         for root, folders, names in os.walk(folder, followlinks=True):
@@ -155,18 +217,6 @@ def _matches(text: str) -> list[Path]:
     return archives or matching(text)
 
 
-def _sidecars(path: Path) -> list[Path]:
-    """A Shapefile's other parts, a header, a legend, the rasters behind a VRT."""
-    stem = glob.escape(path.stem)
-    files = [*path.parent.glob(f"{stem}.*"), *path.parent.glob(f"{stem}_legend.*")]
-    if path.suffix.lower() == ".vrt":
-        from geosoc.io.rasters import open_dataset
-
-        with suppress(GeosocError), open_dataset(path) as dataset:
-            files += map(Path, dataset.files)
-    return [file for file in files if file.is_file()]
-
-
 def _is_clutter(path: Path) -> bool:
     """Files that other programs leave while they only look."""
     if path.name.endswith("-wal"):  # An open GeoPackage keeps its latest edits here.
@@ -176,9 +226,19 @@ def _is_clutter(path: Path) -> bool:
     )
 
 
-def _stamp(file: Path) -> str:
+def _is_in_stack(file: Path) -> bool:
+    return ".zarr" in file.parent.as_posix()
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _stamp(file: Path) -> str | None:
+    if not file.is_file():
+        return None
     status = file.stat()
-    if status.st_size > _READ_WHOLE or ".zarr" in file.parent.as_posix():
+    if status.st_size > _READ_WHOLE or _is_in_stack(file):
         return f"{status.st_size} {status.st_mtime_ns}"
     return hashlib.sha256(file.read_bytes()).hexdigest()
 

@@ -9,7 +9,7 @@ from geosoc.core.errors import GeosocError
 from geosoc.core.options import Options
 from geosoc.core.target import SOC, find_property
 from geosoc.project import typed
-from geosoc.project.chain import CHAIN, REPORT, SECTIONS, Link
+from geosoc.project.chain import CHAIN, PLAN, REPORT, SECTIONS, Link
 from geosoc.project.project_file import Project
 from geosoc.project.typed import Values
 
@@ -114,6 +114,8 @@ def _named_outputs(
         maker = project.maker_of(text)
         if maker and maker.output in before:
             named.append(maker.output)
+        elif maker and maker.output == PLAN and (project.folder / text).exists():
+            continue  # A plan that was drawn is a record, so earlier steps may read it too.
         elif maker and (maker.section in project.sections or not (project.folder / text).exists()):
             raise GeosocError(
                 f"[{link.section}] in '{project.path}' takes '{text}', which no earlier step "

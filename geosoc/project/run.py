@@ -12,14 +12,20 @@ from geosoc.core.compute import Compute
 from geosoc.core.errors import GeosocError
 from geosoc.core.feedback import logger, text_table
 from geosoc.core.result import Result
+from geosoc.io.reads import files_read
 from geosoc.io.swap import locked
 from geosoc.project import typed
-from geosoc.project.chain import HOW_TO_RUN, REPORT
+from geosoc.project.chain import HOW_TO_RUN, PLAN, REPORT
 from geosoc.project.changes import STATE_FILE, History
+from geosoc.project.drawn import is_drawn, keep_plan
 from geosoc.project.plan import Step, as_keys, plan
 from geosoc.project.project_file import Project, read_project
 
-DONE, CURRENT, DUE = "done", "up to date", "to do"
+DONE, CURRENT, KEPT, DUE = "done", "up to date", "kept", "to do"
+_NO_RECORD = (
+    f" The project has no record of earlier runs. That is the hidden file {STATE_FILE}, which a "
+    "copy of a folder may lack. Run once with --overwrite to make geosoc's outputs again."
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,7 @@ class StepRun:
     line
         Its command line, to be typed in the project file's folder.
     status
-        "done", "up to date" or, in a dry run, "to do".
+        "done", "up to date" or, in a dry run, "to do". A drawn plan that would be due is "kept".
     result
         What the command returned, if it ran.
     """
@@ -63,7 +69,7 @@ class ProjectRun(Result):
     def summary(self) -> str:
         """The commands, what became of each, and what to open."""
         lines = []
-        if shown := [step.line for step in self.steps if step.status != CURRENT]:
+        if shown := [step.line for step in self.steps if step.status in (DONE, DUE)]:
             if self.project.parent != Path():
                 shown.insert(0, typed.shell_line(["cd", str(self.project.parent)]))
             lines += [
@@ -96,25 +102,40 @@ def run_project(options: RunOptions) -> ProjectRun:
         raise GeosocError(f"'{path}' is not a file. Start a project file with: geosoc init")
     project = read_project(path)
     _set_compute(project, options.compute)
-    plan(project, {})
+    if all(step.output.name != PLAN for step in plan(project, {})) and options.redraw:
+        raise GeosocError(f"--redraw draws a plan anew, but '{path}' has no [plan-samples].")
     with nullcontext() if options.dry_run else locked(project.folder / project.output / STATE_FILE):
         history = History(project)
         runs: dict[str, StepRun] = {}
         for step in plan(project, history.files):
-            name, inputs = step.output.name, history.inputs(step)
             waits = any(runs[before].status == DUE for before in step.after)
-            runs[name] = StepRun(step.command, step.line, project.folder / step.output, DUE)
-            if not (options.redo or waits) and history.is_current(step, inputs):
-                runs[name] = replace(runs[name], status=CURRENT)
-            elif not options.dry_run:
-                start = time.perf_counter()
-                is_ours = name in history.files
-                history.begin(step)
-                result = _run(step, project, options.overwrite or is_ours)
-                history.record(step, inputs, result)
-                seconds = time.perf_counter() - start
-                runs[name] = replace(runs[name], status=DONE, seconds=seconds, result=result)
+            runs[step.output.name] = _take(step, project, history, options, waits)
     return ProjectRun(path, tuple(runs.values()))
+
+
+def _take(
+    step: Step, project: Project, history: History, options: RunOptions, waits: bool
+) -> StepRun:
+    """Run a step if it is due. It ``waits`` if a dry run has found an earlier step due."""
+    name = step.output.name
+    run = StepRun(step.command, step.line, project.folder / step.output, DUE)
+    redraw = name == PLAN and options.redraw
+    if name == PLAN and not redraw and is_drawn(run.output, history):
+        is_current = keep_plan(step, run.output, history, options, waits)
+        return replace(run, status=CURRENT if is_current else KEPT)
+    inputs = history.inputs(step)
+    if not (options.redo or redraw or waits) and history.is_current(step, inputs):
+        return replace(run, status=CURRENT)
+    if options.dry_run:
+        return run
+    overwrite = options.overwrite or redraw or name in history.files
+    may_be_copy = history.is_new and not overwrite and run.output.exists()
+    start = time.perf_counter()
+    history.begin(step)
+    with files_read() as read:
+        result = _run(step, project, overwrite, _NO_RECORD if may_be_copy else "")
+    history.record(step, inputs, result, read)
+    return replace(run, status=DONE, seconds=time.perf_counter() - start, result=result)
 
 
 def _set_compute(project: Project, compute: Compute) -> None:
@@ -125,12 +146,12 @@ def _set_compute(project: Project, compute: Compute) -> None:
                 values.pop(key, None)
 
 
-def _run(step: Step, project: Project, overwrite: bool) -> Result:
+def _run(step: Step, project: Project, overwrite: bool, advice: str) -> Result:
     logger.info("\n$ %s", typed.wrapped(step.line))
     try:
         result = COMMANDS[step.command].run(step.options(project.folder, overwrite), as_keys)
     except GeosocError as error:
-        message = f"[{step.section}] in '{project.path}' stopped. {as_keys(str(error))}"
+        message = f"[{step.section}] in '{project.path}' stopped. {as_keys(str(error))}{advice}"
         raise GeosocError(message) from error
     logger.info("%s", result.summary())
     return result
