@@ -1,13 +1,12 @@
-"""A stack that has lost its hidden files, and tiles that wait while a source changes."""
+"""A stack that has lost its hidden files."""
 
 import numpy as np
 import pytest
 import xarray as xr
 from numcodecs import Zstd
 
-from geosoc import Compute, GeosocError, build_stack, open_stack
-from geosoc.stack.folder import Chunks
-from tests.support import layer_of, without_hidden_files, write_raster, write_vrt
+from geosoc import GeosocError, build_stack, open_stack
+from tests.support import layer_of, without_hidden_files, write_raster
 
 VALUES = np.arange(3 * 600, dtype="float32").reshape(3, 600)
 
@@ -47,29 +46,3 @@ def test_another_program_s_zarr_of_the_same_layout_stays(tmp_path, rain):
     data.to_zarr(tmp_path / "own.zarr", zarr_format=2, encoding=encoding)
     with pytest.raises(GeosocError, match="is not a stack"):
         build_stack(without_hidden_files(tmp_path / "own.zarr"), layer=rain, overwrite=True)
-
-
-@pytest.mark.parametrize(("factor", "blocks_written"), [(1, 1), (2, 2)])
-def test_tiles_are_resumed_unless_a_file_behind_two_vrts_changed(
-    tmp_path, rain, monkeypatch, factor, blocks_written
-):
-    write_vrt(tmp_path / "inner.vrt", rain.name, VALUES.shape)
-    top = write_vrt(tmp_path / "top.vrt", "inner.vrt", VALUES.shape)
-    write, written = Chunks.write, []
-
-    def counted(chunks, block, values):
-        if interrupt and written:
-            raise KeyboardInterrupt
-        written.append(block)
-        write(chunks, block, values)
-
-    monkeypatch.setattr(Chunks, "write", counted)
-    interrupt, options = True, {"layer": top, "compute": Compute(workers=1)}
-    with pytest.raises(KeyboardInterrupt):
-        build_stack(tmp_path / "s.zarr", **options)
-    interrupt, written = False, []
-    if factor != 1:
-        write_raster(rain, factor * VALUES)
-    stack = build_stack(tmp_path / "s.zarr", **options)
-    assert len(written) == blocks_written
-    np.testing.assert_array_equal(layer_of(stack, "top"), factor * VALUES)

@@ -16,7 +16,7 @@ from geosoc.io.rasters.datasets import OPEN_FILES
 from geosoc.io.swap import locked
 from geosoc.stack.folder import Chunks
 from tests.maps.plain import GRID, RAINFALL, plain_model
-from tests.support import UTM, layer_of, read_band, utm_grid, write_raster
+from tests.support import UTM, layer_of, read_band, utm_grid, write_raster, write_vrt
 
 VALUES = np.random.default_rng(0).random((530, 600), "float32")
 AWKWARD = ["a/b", "=<&\"'>", "x", "Höhe", "..", "A/B", "con"]
@@ -167,9 +167,13 @@ def test_a_full_disk_is_refused_before_the_run(tmp_path, rain, monkeypatch):
     ("change", "blocks_written"),
     [(None, 2), ("setting", 4), ("file", 4), ("0_0.json", 3), ("0.1", 3)],
 )
+@pytest.mark.parametrize("vrts", [0, 2])
 def test_an_interrupted_build_resumes_unless_anything_changed(
-    tmp_path, rain, monkeypatch, change, blocks_written
+    tmp_path, rain, monkeypatch, change, blocks_written, vrts
 ):
+    source = rain
+    for level in range(vrts):
+        source = write_vrt(tmp_path / f"{level}.vrt", source.name, VALUES.shape)
     write, written = Chunks.write, []
 
     def counted(chunks, block, values):
@@ -179,7 +183,7 @@ def test_an_interrupted_build_resumes_unless_anything_changed(
         write(chunks, block, values)
 
     monkeypatch.setattr(Chunks, "write", counted)
-    interrupt, options = True, {"layer": rain, "compute": Compute(workers=1)}
+    interrupt, options = True, {"layer": {"rain": source}, "compute": Compute(workers=1)}
     with pytest.raises(KeyboardInterrupt):
         build_stack(tmp_path / "s.zarr", **options)
     assert not (tmp_path / "s.zarr").exists()
