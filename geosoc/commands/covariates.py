@@ -43,7 +43,10 @@ class ProviderOptions(EarthEngineOptions):
         "FILE", "raster", "A DEM, or tiles of one. Gives the terrain layers.", advanced=False
     )
     dem_unit: str | None = option(
-        Text("UNIT"), "Unit of the heights: m, cm, km, ft.", None, needs=("dem",)
+        Text("UNIT", words=("m", "dm", "cm", "mm", "km", "ft")),
+        "Unit of the heights.",
+        None,
+        needs=("dem",),
     )
     terrain: Sequence[str] = option(
         _NAMES, "Terrain measures joined by commas, 'default' or 'all'.", ()
@@ -119,7 +122,8 @@ class OwnLayerOptions(Options):
     offset: Mapping[str, float | str] = by_layer("NUMBER", "Add this after scaling.")
     unit: Mapping[str, str] = by_layer("UNIT", "The unit after scaling.")
     nodata: Mapping[str, float | str] = by_layer(
-        "VALUE", "The stored value that means missing, or 'none'."
+        "VALUE",
+        "Stored values that mean missing besides the file's tag, joined by commas, or 'none'.",
     )
     layer_crs: Mapping[str, Any] = by_layer(
         "CRS", "The CRS of a raster whose own is absent or wrong."

@@ -26,13 +26,15 @@ from geosoc.covariates.remote import planetary
 from geosoc.covariates.remote.plans import Download, FetchOptions, Planner
 from geosoc.covariates.soil import hwsd, isric
 from geosoc.covariates.source import Source
-from geosoc.covariates.terrain import copernicus, open_dem, terrain_source
-from geosoc.covariates.terrain.dem import dem_files
+from geosoc.covariates.terrain import copernicus, terrain_source
+from geosoc.covariates.terrain.dem import dem_files, dem_tiles
 from geosoc.covariates.user.bands import band_source
 from geosoc.covariates.user.files import expand
 from geosoc.covariates.user.overrides import Overrides
 from geosoc.grid import describe_extent, lonlat_bounds
 from geosoc.io.files import members
+from geosoc.io.fill import StoredLayer
+from geosoc.io.rasters import mosaic
 
 _ROUTES = {"open": "the open route", "earthengine": "Earth Engine"}
 
@@ -98,9 +100,11 @@ class Provider:
 def _read_dem(options: ProviderOptions, overrides: Overrides) -> Source:
     files = dem_files(options.dem)
     names = ("dem", "elevation", *(Path(file).stem for file in files))
-    nodata, crs = overrides.number("nodata", *names), overrides.get("layer_crs", *names)
-    dem = open_dem(files, unit=options.dem_unit, nodata=nodata, crs=crs)
-    return terrain_source(dem, options.terrain, source=listing((Path(f).name for f in files), 3))
+    nodata, crs = overrides.nodata(*names, "dem"), overrides.get("layer_crs", *names)
+    tiles = dem_tiles(files, unit=options.dem_unit, nodata=nodata, crs=crs)
+    overrides.opened.append(StoredLayer("dem", "dem", tiles, is_dem=True))
+    source = listing((Path(file).name for file in files), 3)
+    return terrain_source(mosaic(tiles), options.terrain, source=source)
 
 
 def _read_climate(options: ProviderOptions, overrides: Overrides) -> Source:
@@ -110,7 +114,8 @@ def _read_climate(options: ProviderOptions, overrides: Overrides) -> Source:
 
 def _read_scenes(sensor: Sensor, options: ProviderOptions, overrides: Overrides) -> Source:
     filters = _composite_options(options)
-    scenes = sensor.open_files(getattr(options, sensor.name), filters)
+    declared = partial(overrides.number, "offset")
+    scenes = sensor.open_files(getattr(options, sensor.name), filters, declared)
     return composite_source(sensor, scenes, filters)
 
 

@@ -19,6 +19,8 @@ from geosoc.covariates.user.classes import class_source, mask_source
 from geosoc.covariates.user.files import Named, expand, unclaimed
 from geosoc.covariates.user.overrides import Overrides
 from geosoc.covariates.user.rasters import PixelSource, quantities
+from geosoc.io.fill import StoredLayer
+from geosoc.io.rasters.raster import is_placed
 from geosoc.layer import Layer
 
 #: A source, and the layers to take from it.
@@ -41,16 +43,36 @@ class Request:
 
     def native_grids(self) -> list[GeoBox]:
         """The grids that the stack's may follow: the DEM's, or else every covariate's."""
-        local = self._local
-        sources = [local["dem"]] if "dem" in local else [*local.values(), *self._own]
-        return [grid for source in sources if (grid := source.native_grid()) is not None]
+        grids = [
+            grid
+            for s in (*self._local.values(), *self._own)
+            if (grid := s.native_grid()) is not None
+        ]
+        # While the CRS of a layer is still to be declared, the other layers give the grid.
+        placed = list(filter(is_placed, grids))
+        return grids[:1] if "dem" in self._local and is_placed(grids[0]) else placed or grids
+
+    def local_sources(self) -> list[Source]:
+        """The sources of the user's files, masks included."""
+        return [*self._local.values(), *self._own, *self._masks]
+
+    def stored_layers(self) -> list[StoredLayer]:
+        """The user's DEM, bands, quantities and rasters of classes, as they are stored."""
+        self.local_sources()
+        return self._overrides.opened
+
+    def check_names(self) -> None:
+        """Refuse an option such as ``--scale`` if it names no layer."""
+        self.local_sources()
+        self._overrides.check_all_used()
 
     def plan(self, grid: GeoBox) -> list[Planned]:
         """Every source for ``grid``. The user's layer wins over a derived one of the same name."""
         own = [(source, list(source.layers())) for source in (*self._own, *self._masks)]
         taken = {layer.name for _, layers in own for layer in layers}
         local = self._local.values()
-        self._overrides.check_all_used()
+        self.check_names()
+        self._overrides.record_answers()
         downloads = providers.plan_downloads(grid, self.options)
         sources = (*local, *open_downloads(downloads, cached=self.options.via == "open"))
         taken |= self._omitted([layer.name for source in sources for layer in source.layers()])

@@ -1,6 +1,6 @@
 """An xarray DataArray as pixels that can land on any grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,9 +9,9 @@ from rasterio.windows import Window
 
 from geosoc.core.arrays import Float32
 from geosoc.core.errors import GeosocError, listing
-from geosoc.grid import LONLAT, whole
+from geosoc.grid import LONLAT
 from geosoc.io.rasters import cf
-from geosoc.io.rasters.raster import Fill
+from geosoc.io.rasters.raster import Nodata, is_among
 from geosoc.io.warp import warp
 
 if TYPE_CHECKING:
@@ -29,7 +29,8 @@ class ArrayPixels:
     also_missing: tuple[float, ...] = ()
     scale: float = 1
     offset: float = 0
-    fill: Fill | None = None
+    #: Stored values that the user declares missing, or None if the user says nothing.
+    declared: tuple[float, ...] | None = None
 
     @classmethod
     def of(cls, array: "xr.DataArray", name: str) -> "ArrayPixels":
@@ -63,23 +64,22 @@ class ArrayPixels:
 
     def read_native(self, window: Window) -> Float32:
         """Read a window of the array's own grid, with NaN for missing."""
-        return self._read(self.array[window.toslices()], window)
-
-    def thumbnail(self, shape: tuple[int, int]) -> Float32:
-        """The whole array, thinned to ``shape``."""
-        sides = zip(self.array.shape, shape, strict=True)
-        middles = tuple((2 * np.arange(few) + 1) * many // (2 * few) for many, few in sides)
-        return self._read(self.array[middles], whole(self.grid))
-
-    def _read(self, part: "xr.DataArray", window: Window) -> Float32:
-        stored = part.compute(scheduler="synchronous").to_numpy()
+        stored = self.array[window.toslices()].compute(scheduler="synchronous").to_numpy()
         with np.errstate(over="ignore"):
             values: Float32 = (stored * float(self.scale) + self.offset).astype(np.float32)
         absent = np.isinf(values) | (stored == self.nodata) | np.isin(stored, self.also_missing)
-        if self.fill:
-            absent |= self.fill.covers(stored, self.grid, window)
+        if self.declared:
+            absent |= is_among(stored, self.declared)
         values[absent] = np.nan
         return values
+
+    def declaring(self, nodata: Nodata | None) -> "ArrayPixels":
+        """The array with what ``--nodata`` says of it."""
+        if nodata is None:
+            return self
+        tag = nodata.tag(self.nodata, self.array.dtype)
+        array = replace(self, declared=nodata.values, nodata=tag)
+        return replace(array, also_missing=()) if nodata.none else array
 
 
 def horizontal_dims(array: "xr.DataArray") -> tuple[Any, Any] | None:

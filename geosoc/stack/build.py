@@ -1,6 +1,7 @@
 """``build-stack``: covariates onto one grid."""
 
 import math
+import re
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,17 +13,20 @@ from geosoc.core import limits
 from geosoc.core.arrays import Float32
 from geosoc.core.compute import Compute, fingerprint
 from geosoc.core.errors import GeosocError, listing
-from geosoc.core.feedback import current_run, logger, note
+from geosoc.core.feedback import collected_notes, current_run, logger, note
+from geosoc.core.questions import asking
 from geosoc.covariates.request import Planned, Request
 from geosoc.covariates.source import Job, Source
 from geosoc.grid import describe_grid, pixel_metres
 from geosoc.io import outputs
+from geosoc.io.rasters.decoding import kept_decoded
 from geosoc.io.regions import Region, read_region
 from geosoc.io.swap import move
 from geosoc.layer import Layer
 from geosoc.stack import classes
 from geosoc.stack.blocks import LayerWriter, Reading, Written
 from geosoc.stack.contact_sheet import ContactSheet, draw_contact_sheet, read_thumbnail, sheet_path
+from geosoc.stack.doubts import Doubts
 from geosoc.stack.dry_run import FetchPlan, plan_fetch
 from geosoc.stack.folder import (
     COORDINATES,
@@ -36,36 +40,26 @@ from geosoc.stack.grid_choice import choose_grid
 from geosoc.stack.store import Stack
 
 _STORED_BYTES_PER_VALUE = 4
+_REMOTE = re.compile(
+    r"\b(?!file|zip|tar|gzip)\w{2,}://|/vsi(curl|s3|gs|az|adls|oss|swift|hdfs|webhdfs)"
+)
 
 
 def build_stack(options: BuildStackOptions) -> Stack | FetchPlan:
     """Put covariates on one grid, as a Zarr folder with a contact sheet beside it."""
     output, request = Path(options.output).resolve(), Request(options)
     if options.dry_run:
+        check_stack(options)
         return plan_fetch(options.part(PlanFetchOptions, add_to=output if options.add else None))
-    area, fill_gaps = read_region(options.region, options.bbox), options.fill_gaps
+    fill_gaps = options.fill_gaps
     limits.check(fill_gaps, limits.GAP_PIXELS, "pixels in --fill-gaps", "Use a fuller layer.")
     inputs = [*request.files(), options.region, options.like]
-    with outputs.staged(
-        output, sheet_path(output), overwrite=True, inputs=inputs, trusted=True
-    ) as stage:
+    staged = outputs.staged(output, sheet_path(output), overwrite=True, inputs=inputs, trusted=True)
+    with staged as stage, kept_decoded():
         if not options.add:
             check_replaceable(output, options.overwrite)
             outputs.check_not_inputs([output], inputs)
-            grid = choose_grid(
-                request.native_grids(),
-                area,
-                crs=options.crs,
-                resolution=options.resolution,
-                like=options.like,
-            )
-            existing: list[Entry] = []
-        elif any(map(options.has, ("crs", "resolution", "like"))):
-            raise GeosocError(
-                "--add keeps the stack's grid, so drop --crs, --resolution and --like."
-            )
-        else:
-            grid, existing = read_metadata(output)
+        grid, area, existing = _checked(options, request)
         planned = request.plan(grid)
         if not planned and not (options.add and options.not_soil):
             raise GeosocError(
@@ -75,6 +69,46 @@ def build_stack(options: BuildStackOptions) -> Stack | FetchPlan:
         classes.check_names(options.not_soil, [e.layer for e in existing] + build.layers)
         build.check(options.overwrite)
         return stage.keep(build.run(stage, options.not_soil, options.compute))
+
+
+def check_stack(options: BuildStackOptions) -> None:
+    """Raise the questions that a build would, without writing or fetching anything.
+
+    If an input lies on a server, nothing is checked: that input may decide the grid and the land.
+    """
+    texts = [str(given) for given in options.inputs() if isinstance(given, str | Path)]
+    if not any(map(_REMOTE.search, texts)):
+        with collected_notes():
+            _checked(options, Request(options))
+
+
+def _checked(
+    options: BuildStackOptions, request: Request
+) -> tuple[GeoBox, Region | None, list[Entry]]:
+    """The grid, the region and the layers of the stack so far, once every question is answered."""
+    if options.add and any(map(options.has, ("crs", "resolution", "like"))):
+        raise GeosocError("--add keeps the stack's grid, so drop --crs, --resolution and --like.")
+    area = read_region(options.region, options.bbox)
+    with asking() as gathered:
+        names = {layer.name for source in request.local_sources() for layer in source.layers()}
+        try:
+            request.check_names()
+        except GeosocError:
+            # A misspelt answer must be named, or its question would only come again.
+            gathered.clear()
+            raise
+        if options.add:
+            grid, existing = read_metadata(Path(options.output).resolve())
+        else:
+            native, existing = request.native_grids(), []
+            grid = choose_grid(
+                native, area, crs=options.crs, resolution=options.resolution, like=options.like
+            )
+        kept = [entry for entry in existing if entry.layer.name not in names]
+        doubts = Doubts(options, request, grid, area, kept)
+        doubts.check_datums()
+        doubts.check_fill()
+    return grid, area, existing
 
 
 @dataclass(frozen=True)

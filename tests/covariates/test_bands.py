@@ -64,11 +64,11 @@ def test_stored_numbers_need_a_declared_scale(tmp_path):
     np.testing.assert_allclose(values(stack, "red")[0], [np.nan, 0.075], 1e-6)
 
 
-@pytest.mark.parametrize(("band", "low", "high"), [("red", 0.1, 0.2), ("thermal", 290, 310)])
-def test_zeros_around_a_clipped_export_are_missing(tmp_path, band, low, high):
-    inside = np.random.default_rng(0).uniform(low, high, (30, 30)).astype("float32")
-    stack = built(tmp_path, band={band: write_raster(tmp_path / "b.tif", np.pad(inside, 8))})
-    np.testing.assert_array_equal(values(stack, band), np.pad(inside, 8, constant_values=np.nan))
+def test_zero_kelvin_around_a_clipped_export_is_missing(tmp_path):
+    inside = np.random.default_rng(0).uniform(290, 310, (30, 30)).astype("float32")
+    stack = built(tmp_path, band={"thermal": write_raster(tmp_path / "b.tif", np.pad(inside, 8))})
+    expected = np.pad(inside, 8, constant_values=np.nan)
+    np.testing.assert_array_equal(values(stack, "thermal"), expected)
 
 
 def test_a_files_own_scale_is_applied_once(tmp_path):

@@ -11,10 +11,12 @@ from odc.geo.geobox import GeoBox
 
 from geosoc import GeosocError
 from geosoc.covariates.optical.resolutions import scene_of
+from geosoc.covariates.optical.sensor import CompositeOptions, choose_scenes
 from geosoc.covariates.optical.sentinel2 import SENTINEL2
 from geosoc.grid import pixel_centres, whole
 from geosoc.io.rasters import open_raster
 from geosoc.models.pixels import model_inputs
+from tests.asked import answered, questions
 from tests.covariates.downloads import (
     assert_same_pixels,
     built,
@@ -25,7 +27,7 @@ from tests.covariates.downloads import (
     write_scene,
 )
 from tests.maps.plain import plain_model
-from tests.support import read_band, write_raster
+from tests.support import layer_of, read_band, write_raster
 
 
 def zip_of(safe, name):
@@ -130,6 +132,45 @@ def test_a_tile_that_comes_in_two_parts_keeps_both(tmp_path):
     for made, classes in (("T120000", [4] * 9 + [0] * 9), ("T130000", [0] * 6 + [4] * 12)):
         write_safe(tmp_path / "s", s2_product(made=made), classes)
     assert (values(built(tmp_path, sentinel2=tmp_path / "s"), "s2_clear_observations") == 1).all()
+
+
+@pytest.mark.parametrize("resolution", [20, 60])
+def test_an_earlier_baseline_serves_only_where_the_later_has_no_data(tmp_path, resolution):
+    write_safe(tmp_path / "s", s2_product(baseline="0301"), [4] * 12 + [0] * 6, B04=700)
+    write_safe(tmp_path / "s", s2_product(baseline="0510"), [0] * 6 + [9] * 3 + [4] * 9, B04=900)
+    stack = built(tmp_path, sentinel2=tmp_path / "s", resolution=resolution)
+    expected = np.repeat([0.07, 0.07, np.nan, 0.09, 0.09, 0.09], 60 // resolution)
+    np.testing.assert_allclose(values(stack, "s2_red")[0], expected, rtol=1e-5)
+    assert stack.statistics["s2_clear_observations"]["maximum"] == 1
+
+
+def test_the_parts_of_a_fetched_tile_count_as_one_scene():
+    names = [s2_product(baseline="0301"), s2_product(baseline="0510"), s2_product("20210120")]
+    clouds = {SENTINEL2.identify(name): cloud for cloud, name in enumerate(names)}
+    chosen = choose_scenes(SENTINEL2, clouds, s2_grid(), CompositeOptions(max_scenes=1))
+    assert [product.id for product in chosen] == names[:2]
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_an_unknown_offset_is_asked_about(tmp_path, cli, renamed):
+    safe = write_safe(tmp_path, s2_product(baseline="0500" if renamed else "9999"))
+    safe = safe.rename(tmp_path / "my farm") if renamed else safe
+    assert not questions(sentinel2=safe)
+    (safe / "MTD_MSIL2A.xml").unlink()
+    [question] = questions(sentinel2=safe)
+    for choice, red in zip(question.choices, (0.05, 0.15), strict=True):
+        stack = answered(cli, tmp_path, choice, "--sentinel2", safe)
+        assert layer_of(stack, "s2_red") == pytest.approx(red)
+    with pytest.raises(GeosocError, match="in reflectance"):
+        questions(sentinel2=safe, offset={"sentinel2": -1000})
+
+
+def test_an_image_without_its_product_has_an_unknown_offset(tmp_path, cli):
+    [file] = write_safe(tmp_path).rglob("*B04_20m.jp2")
+    [question] = questions(band=f"red={file}", scale={"red": 1e-4})
+    given = "--band", f"red={file}", "--scale", "red=0.0001"
+    red = layer_of(answered(cli, tmp_path, question.choices[0], *given), "red")
+    assert red == pytest.approx(0.05)
 
 
 def test_landsat_and_sentinel_2_share_a_stack_and_its_filters(tmp_path):

@@ -1,5 +1,7 @@
 """What a raster's format declares is honoured: axes, masks, labels. So are GDAL's warnings."""
 
+import shutil
+from contextlib import nullcontext
 from itertools import permutations
 
 import numpy as np
@@ -7,6 +9,7 @@ import pandas as pd
 import pyogrio
 import pytest
 import rasterio
+import rasterio.shutil
 import xarray as xr
 from rasterio.enums import ColorInterp
 
@@ -153,3 +156,31 @@ def test_a_warning_of_gdal_reaches_the_user_once(tmp_path, cli):
     file.write_bytes(data[:at] + data[at + 12 : at + 24] + data[at : at + 12] + data[at + 24 :])
     said = cli("build-stack", "--layer", file, "-o", tmp_path / "t.zarr").stderr
     assert said.count("not sorted") == said.count("GDAL warns about") == 1
+
+
+def saga_grid(folder, **header):
+    write_raster(folder / "a.sdat", np.int16([[500, 600, -32767]]), driver="SAGA", nodata=-32767)
+    lines = (folder / "a.sgrd").read_text().splitlines()
+    lines = [line for line in lines if line.split()[0] not in header]
+    lines += [f"{key}\t= {value}" for key, value in header.items()]
+    (folder / "a.sgrd").write_text("\n".join(lines) + "\n")
+    return folder / "a.sdat"
+
+
+@pytest.mark.parametrize(("factor", "offset"), [(0.01, 0), (1, 20), (0.5, -3)])
+def test_the_factor_and_offset_of_a_saga_grid_are_applied(tmp_path, caplog, factor, offset):
+    (tmp_path / "grid").mkdir()
+    file = saga_grid(tmp_path / "grid", Z_FACTOR=factor, Z_OFFSET=offset)
+    archive = shutil.make_archive(tmp_path / "all", "zip", file.parent)
+    packed = shutil.copyfile(archive, tmp_path / "a.sg-grd-z")
+    for path in (file, file.with_suffix(".sgrd"), f"/vsizip/{archive}/a.sdat", packed):
+        expected = np.array([[500, 600, np.nan]]) * factor + offset
+        np.testing.assert_allclose(pixels(path), expected, rtol=1e-6)
+    assert "GDAL warns" not in caplog.text
+
+
+@pytest.mark.parametrize("factor", [1, 0.01])
+def test_what_gdal_ignores_behind_a_vrt_is_refused(tmp_path, factor):
+    rasterio.shutil.copy(saga_grid(tmp_path, Z_FACTOR=factor), tmp_path / "a.vrt", driver="VRT")
+    with pytest.raises(GeosocError, match="ZFACTOR") if factor != 1 else nullcontext():
+        assert pixels(tmp_path / "a.vrt")[0, 0] == 500

@@ -29,7 +29,12 @@ def test_tags_are_honoured_and_overridden(tmp_path):
     tagged = build_stack(tmp_path / "a.zarr", layer=file)
     assert tagged.layers["t"].unit == "°C"
     np.testing.assert_allclose(layer_of(tagged, "t").flat[:3], [np.nan, -4.9, -4.8])
-    declared = {"scale": {"t": 2}, "offset": {"t": 0}, "nodata": {"t": 1}, "unit": {"t": "K"}}
+    declared = {
+        "scale": {"t": 2},
+        "offset": {"t": 0},
+        "nodata": {"t": "none,1"},
+        "unit": {"t": "K"},
+    }
     changed = build_stack(tmp_path / "b.zarr", layer=file, group={"*": "climate"}, **declared)
     assert (changed.layers["t"].unit, changed.layers["t"].group) == ("K", "climate")
     np.testing.assert_allclose(layer_of(changed, "t").flat[:3], [0, np.nan, 4])

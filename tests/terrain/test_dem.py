@@ -11,6 +11,7 @@ from rasterio.merge import merge
 
 from geosoc import open_stack
 from geosoc.core.errors import GeosocError
+from geosoc.core.questions import OpenQuestions
 from geosoc.covariates.terrain import open_dem
 from geosoc.covariates.terrain.dem import dem_files
 from geosoc.grid import whole
@@ -127,15 +128,14 @@ def test_a_declared_unit_beats_the_tag_and_follows_the_scale(tmp_path):
         open_dem(dem, unit="yards")
 
 
-def test_a_crs_in_feet(tmp_path, caplog):
+def test_a_crs_in_feet(tmp_path):
     grid = grid_at(-118, 34, "EPSG:2229", 100, HEIGHTS.shape)
     vertical = write_raster(tmp_path / "vertical.tif", HEIGHTS, grid, crs="EPSG:2229+6360")
     np.testing.assert_allclose(heights_of(vertical), HEIGHTS * 0.3048, rtol=1e-5)
-    assert "--dem-unit" not in caplog.text
-    np.testing.assert_array_equal(
-        heights_of(write_raster(tmp_path / "a.tif", HEIGHTS, grid)), HEIGHTS
-    )
-    assert "--dem-unit ft" in caplog.text
+    plain = write_raster(tmp_path / "a.tif", HEIGHTS, grid)
+    with pytest.raises(OpenQuestions, match="--dem-unit ft"):
+        open_dem(plain)
+    np.testing.assert_array_equal(heights_of(plain, unit="m"), HEIGHTS)
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_a_crs_in_feet(tmp_path, caplog):
     ],
 )
 def test_implausible_heights_stop_the_run(tmp_path, heights, unit, remedy):
-    with pytest.raises(GeosocError, match=rf"dem\.tif.*{remedy}"):
+    with pytest.raises(GeosocError, match=rf"(?s)dem\.tif.*{remedy}"):
         open_dem(write_raster(tmp_path / "dem.tif", heights), unit=unit)
 
 

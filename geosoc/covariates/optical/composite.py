@@ -269,7 +269,7 @@ class _Observations:
         from geosoc.covariates.optical.median import Images
 
         needs_bare = any(name in BARE_BANDS or name == BARE_FREQUENCY for name in names)
-        views = _once_each(filter(None, self.each(partial(self._view, needs_bare), near)))
+        views = _once_each(filter(None, self.each(partial(self._view, needs_bare, near), near)))
         clear = self._count((view.part, view.clear) for view in views)
         if CLEAR_OBSERVATIONS in names:
             yield CLEAR_OBSERVATIONS, clear
@@ -294,10 +294,14 @@ class _Observations:
                     images.put(number, view.part, missing(view.part), view.clear & ~view.bare)
                 yield f"bare_{band}", images.median(*scaling)
 
-    def _view(self, needs_bare: bool, scene: Scene) -> _View | None:
+    def _view(self, needs_bare: bool, near: list[Scene], scene: Scene) -> _View | None:
         reach = native_window(self.lattice, scene.grid, whole(scene.grid), _CURVE_PIXELS)
         window = overlap(self.window, reach or self.window) or self.window
         clear, water = self.sensor.flags(scene.product, self._nearest(scene.quality, window))
+        # An earlier processing serves only where no later one has data.
+        for later in near:
+            if later.product.supersedes(scene.product):
+                clear &= ~(self._nearest(later.quality, window) > 0)
         if not (part := bounding(clear, window)):
             return None
         clear, water = clear[within(part, window)].copy(), water[within(part, window)]

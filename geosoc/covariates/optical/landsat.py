@@ -22,6 +22,7 @@ from geosoc.covariates.optical.indices import REFLECTIVE
 from geosoc.covariates.optical.mtl import MOST_BYTES, Metadata, parse_metadata
 from geosoc.covariates.optical.sensor import (
     CompositeOptions,
+    DeclaredOffset,
     EarthEngineCollection,
     Product,
     Scene,
@@ -117,7 +118,9 @@ def _usual_scaling(product: Product, band: str) -> tuple[float, float]:
     return (0.00341802, 149.0) if band == "thermal" else (0.0000275, -0.2)
 
 
-def _open_scenes(paths: Iterable[str | Path], options: CompositeOptions) -> list[Scene]:
+def _open_scenes(
+    paths: Iterable[str | Path], options: CompositeOptions, declared: DeclaredOffset
+) -> list[Scene]:
     """Open the scenes in folders and archives that pass the options' filters."""
     found = _find(paths)
     chosen = matching_products(LANDSAT, found, lambda p: _cloud_cover(p, found[p]), options)

@@ -53,6 +53,11 @@ class Product:
         """Scenes of one overpass count as one observation where they overlap."""
         return self.acquired, self.satellite, self.track
 
+    def supersedes(self, other: "Product") -> bool:
+        """Whether this is a later processing of the same overpass at the same place."""
+        is_same = (self.overpass, self.place) == (other.overpass, other.place)
+        return is_same and self.version > other.version
+
 
 @dataclass(frozen=True)
 class Scene:
@@ -121,6 +126,8 @@ class CompositeOptions:
         return " ".join(text.replace(", ", ",") for text in filters if isinstance(text, str))
 
 
+#: What ``--offset`` says of a product that goes by these names, if anything.
+DeclaredOffset = Callable[..., float | None]
 #: The scale and offset that turn a product's stored band into reflectance or kelvin.
 Scaling = Callable[[Product, str], tuple[float, float]]
 
@@ -191,6 +198,9 @@ class Sensor:
         Larger pixels that its products come on as well, in metres. The first is the quality band's.
     saturated
         Stored numbers that are no measurement, besides the 0 of fill.
+    comes_in_parts
+        Whether a scene may be split into products, which are processed anew one by one. Its
+        quality band is then 0 outside a product's part.
     """
 
     name: str
@@ -204,11 +214,12 @@ class Sensor:
     lattice: Affine
     identify: Callable[[str], Product | None]
     flags: Callable[[Product, Float32], tuple[Mask, Mask]]
-    open_files: Callable[[Sequence[str | Path], CompositeOptions], list[Scene]]
+    open_files: Callable[[Sequence[str | Path], CompositeOptions, DeclaredOffset], list[Scene]]
     stac: StacCollection
     earth_engine: EarthEngineCollection
     coarser: tuple[int, ...] = ()
     saturated: tuple[int, ...] = ()
+    comes_in_parts: bool = False
 
     def as_stored(self, raster: RasterT, scale: float, offset: float) -> RasterT:
         """A band of the provider's own numbers, in which 65535 is saturation and not fill."""
@@ -218,8 +229,10 @@ class Sensor:
         )
 
 
-def latest_versions(products: Iterable[Product]) -> list[Product]:
-    """A scene that was processed twice counts in its later version, which may come in parts."""
+def useful_versions(sensor: Sensor, products: Iterable[Product]) -> list[Product]:
+    """A scene that was processed twice counts in its later version, unless that may be a part."""
+    if sensor.comes_in_parts:
+        return sorted(products)
     by_version = sorted(products, key=lambda product: product.version)
     latest = {(p.overpass, p.place, p.level): p.version for p in by_version}
     return sorted(p for p in by_version if p.version == latest[p.overpass, p.place, p.level])
@@ -232,7 +245,7 @@ def matching_products(
     options: CompositeOptions,
 ) -> list[Product]:
     """Those of a user's scenes that pass the filters. Only ``--max-cloud`` asks for ``cloud``."""
-    found, limit = latest_versions(products), options.max_cloud
+    found, limit = useful_versions(sensor, products), options.max_cloud
     in_season = (product for product in found if options.in_season(product.acquired))
     chosen = [product for product in in_season if limit is None or cloud(product) <= limit]
     if not chosen:
@@ -250,7 +263,7 @@ def choose_scenes(
 ) -> list[Product]:
     """Of a catalogue's scenes, the least cloudy of the best rank at each place."""
     by_place = defaultdict(list)
-    for product in latest_versions(clouds):
+    for product in useful_versions(sensor, clouds):
         # A negative cover means that the provider could not assess it.
         if options.in_season(product.acquired) and 0 <= clouds[product] <= options.cloud_limit:
             by_place[product.place].append(product)
@@ -263,8 +276,10 @@ def choose_scenes(
     for products in by_place.values():
         best = min(product.rank for product in products)
         sound = sorted((p for p in products if p.rank == best), key=clouds.__getitem__)
-        chosen += sound[: options.max_scenes]
-        surplus += len(sound[options.max_scenes :])
+        # The parts and versions of one overpass are one scene.
+        overpasses = list(dict.fromkeys(product.overpass for product in sound))
+        chosen += [p for p in sound if p.overpass in overpasses[: options.max_scenes]]
+        surplus += len(overpasses[options.max_scenes :])
     if surplus:
         note(
             f"The {options.max_scenes} clearest {sensor.title} scenes of each {sensor.place_name} "

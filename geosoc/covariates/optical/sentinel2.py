@@ -13,10 +13,13 @@ import numpy as np
 from affine import Affine
 
 from geosoc.core.arrays import Float32, Mask
-from geosoc.core.errors import GeosocError
+from geosoc.core.errors import GeosocError, listing
+from geosoc.core.feedback import caveat
+from geosoc.core.questions import Question, answer, ask
 from geosoc.covariates.optical.resolutions import scene_of
 from geosoc.covariates.optical.sensor import (
     CompositeOptions,
+    DeclaredOffset,
     EarthEngineCollection,
     Product,
     Scene,
@@ -56,6 +59,7 @@ _PRODUCT = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _IMAGE = re.compile(rf"_({'|'.join(_BANDS)}|SCL)_[126]0M\.(JP2|TIFF?)$")
+_TILE_AND_DAY = re.compile(r"(T\d\d[A-Z]{3})_(20\d{6}T\d{6})_")
 _METADATA = re.compile(r"MTD_MSIL(1C|2A)\.XML$")
 _MOST_METADATA_BYTES = 2**21
 
@@ -111,12 +115,15 @@ def _offset(product: Product) -> float:
 
 @dataclass(frozen=True)
 class _Safe:
-    """A product's folder. ``images`` has each band's files and SCL's, the finest first."""
+    """A product's folder. ``images`` has each band's files and SCL's, the finest first.
+
+    ``offset`` is None if neither the metadata nor the product's name gives it.
+    """
 
     folder: Path
     product: Product
     images: Mapping[str, list[Member]]
-    offset: float
+    offset: float | None
     cloud: float | None
 
     def cloud_cover(self) -> float:
@@ -127,7 +134,7 @@ class _Safe:
             )
         return self.cloud
 
-    def open(self) -> Scene:
+    def open(self, offset: float) -> Scene:
         images = {
             band: [open_raster(file.path, scale=1, offset=0) for file in files]
             for band, files in self.images.items()
@@ -141,17 +148,52 @@ class _Safe:
                 "product, or take it away."
             )
         bands = {
-            band: [SENTINEL2.as_stored(copy, _SCALE, self.offset * _SCALE) for copy in copies]
+            band: [SENTINEL2.as_stored(copy, _SCALE, offset) for copy in copies]
             for band, copies in images.items()
         }
         return scene_of(SENTINEL2, self.product, classes[0], bands)
 
 
-def _open_scenes(paths: Iterable[str | Path], options: CompositeOptions) -> list[Scene]:
+def offset_question(found: str, name: str) -> Question:
+    """The question about stored numbers that ``--offset`` calls ``name``."""
+    text = (
+        f"{found}, so the offset of its numbers is unknown. They are 1,000 too high from "
+        "processing baseline 04.00 on, which is 0.1 of reflectance. Which baseline is it?"
+    )
+    choices = (
+        answer("It is 04.00 or later, as for all scenes since 2022.", offset=f"{name}=-0.1"),
+        answer("It is earlier, or the offset was taken off.", offset=f"{name}=0"),
+    )
+    return Question("sentinel2-offset", text, choices)
+
+
+def _open_scenes(
+    paths: Iterable[str | Path], options: CompositeOptions, declared: DeclaredOffset
+) -> list[Scene]:
     """Open the products in folders and zips that pass the options' filters."""
     found = {safe.product: safe for path in paths for safe in _find(path)}
     chosen = matching_products(SENTINEL2, found, lambda p: found[p].cloud_cover(), options)
-    return [found[product].open() for product in chosen]
+    offsets = {product: _known_offset(found[product], declared) for product in chosen}
+    if unknown := [f"'{found[p].folder.name}'" for p in chosen if offsets[p] is None]:
+        lacking = f"{'Each of ' * (len(unknown) > 1)}{listing(unknown, 4)} has neither "
+        lacking += "MTD_MSIL2A.xml nor a baseline in its name"
+        ask(offset_question(lacking, "sentinel2"))
+    return [found[product].open(offsets[product] or 0) for product in chosen]
+
+
+def _known_offset(safe: _Safe, declared: DeclaredOffset) -> float | None:
+    """In reflectance. The user's word counts only for a product that does not say."""
+    if safe.offset is not None:
+        return safe.offset * _SCALE
+    offset = declared(safe.folder.name, "sentinel2")
+    if offset not in (None, 0, -0.1):
+        raise GeosocError(
+            f"--offset gives '{safe.folder.name}' {offset:g}. Sentinel-2's offset is in "
+            "reflectance: give --offset sentinel2=-0.1 or --offset sentinel2=0."
+        )
+    if offset is not None:
+        caveat("covariates", f"As declared, the offset of '{safe.folder.name}' is {offset:g}.")
+    return offset
 
 
 def _find(path: str | Path) -> list[_Safe]:
@@ -192,17 +234,24 @@ def _describe(folder: Path, files: list[Member]) -> _Safe:
     except (ElementTree.ParseError, ValueError):
         raise GeosocError(f"'{metadata}' is damaged. Download the product again.") from None
     product = _identify(str(folder)) or _identify(said.get("PRODUCT_URI", ""))
+    if not product and (image := _TILE_AND_DAY.search(" ".join(file.name for file in files))):
+        # An image's name gives the tile and the day, but no satellite, orbit or baseline.
+        tile, time = image.groups()
+        named = _identify(f"S2A_MSIL2A_{time}_N9999_R000_{tile}_{time}")
+        product = named and replace(named, satellite="2", id=folder.name)
     if not product:
         raise GeosocError(
-            f"'{folder}' has neither its product's name nor MTD_MSIL2A.xml, so the offset of its "
-            "numbers is unknown. Use the product as downloaded."
+            f"'{folder}' has neither its product's name nor MTD_MSIL2A.xml, so its date and "
+            "its offset are unknown. Use the product as downloaded."
         )
     product = replace(product, version=said.get("PROCESSING_BASELINE", product.version).strip())
     images = defaultdict(list)
     for file in sorted(files, key=lambda file: file.name):
         if found := _IMAGE.search(file.name.upper()):
             images[_BANDS.get(found[1], "SCL")].append(file)
-    return _Safe(folder, product, images, _offset(product) if offset is None else offset, cloud)
+    if offset is None and (metadata or product.version != _UNKNOWN_BASELINE):
+        offset = _offset(product)
+    return _Safe(folder, product, images, offset, cloud)
 
 
 SENTINEL2 = Sensor(
@@ -217,6 +266,7 @@ SENTINEL2 = Sensor(
     lattice=Affine.scale(10, -10),
     coarser=(20, 60),
     saturated=(65535,),
+    comes_in_parts=True,
     identify=_identify,
     flags=_flags,
     open_files=_open_scenes,

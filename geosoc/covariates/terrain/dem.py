@@ -14,13 +14,23 @@ from geosoc.core import units
 from geosoc.core.arrays import Float32
 from geosoc.core.compute import Compute
 from geosoc.core.errors import GeosocError, suggestion
-from geosoc.core.feedback import collected_notes, note
+from geosoc.core.feedback import caveat, collected_notes
+from geosoc.core.questions import Answer, Question, answer, ask
 from geosoc.grid import parse_crs, pixel_metres
 from geosoc.io.files import Member, find_rasters, is_archive
 from geosoc.io.rasters import Pixels, Raster, mosaic, open_dataset, open_raster
-from geosoc.io.rasters.fill import without_fill
+from geosoc.io.rasters.raster import Nodata
 
 METRES_PER_UNIT = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "km": 1000.0, "ft": 0.3048}
+
+_UNIT_NAMES = {
+    "m": "metres",
+    "ft": "feet",
+    "dm": "decimetres",
+    "cm": "centimetres",
+    "mm": "millimetres",
+    "km": "kilometres",
+}
 
 #: The deepest trench, the lowest dry land and the highest summit, rounded outwards, in metres.
 DEEPEST, LOWEST, HIGHEST = -11_100, -450, 9_000
@@ -35,12 +45,19 @@ _SAMPLE_SIDE = 64
 
 
 def open_dem(
+    paths: str | Path | Sequence[str | Path], unit: str | None = None, nodata: float | None = None
+) -> Pixels:
+    """Join the tiles of :func:`dem_tiles` into one surface."""
+    return mosaic(dem_tiles(paths, unit, None if nodata is None else Nodata((nodata,))))
+
+
+def dem_tiles(
     paths: str | Path | Sequence[str | Path],
     unit: str | None = None,
-    nodata: float | None = None,
+    nodata: Nodata | None = None,
     crs: str | None = None,
-) -> Pixels:
-    """Join DEM tiles into one surface in metres, and check that its heights are plausible.
+) -> list[Raster]:
+    """The tiles of a DEM in metres, the finest first. Ask if its heights are not plausible.
 
     Parameters
     ----------
@@ -50,7 +67,7 @@ def open_dem(
     unit
         The heights' unit: m, dm, cm, mm, km or ft. The default is each file's tag, or else metres.
     nodata
-        The stored value that means missing, in place of the files' own tags.
+        The stored values that mean missing.
     crs
         The tiles' CRS, in place of their own.
     """
@@ -61,12 +78,13 @@ def open_dem(
         raise GeosocError("No DEM is given. Name one with --dem.")
     tiles = [_in_metres(_open_tile(file, nodata, crs), unit) for file in files]
     tiles = _finest_first(tiles)
-    tiles = without_fill(tiles, mosaic(tiles).grid, "dem", metres=tiles[0].scale)
+    if unit is not None:
+        caveat("covariates", f"As declared, the DEM's heights are in {unit}.")
     # Fill values are reported when the layers are made.
     with collected_notes():
         _check_one_quantity(tiles)
         _check_heights(tiles, declared=unit is not None)
-    return mosaic(tiles)
+    return tiles
 
 
 def dem_files(paths: Iterable[str | Path]) -> list[str]:
@@ -105,8 +123,8 @@ def _finest_first(tiles: Sequence[Raster]) -> list[Raster]:
     return sorted(tiles, key=cell_area)
 
 
-def _open_tile(file: str, nodata: float | None, crs: str | None) -> Raster:
-    tile = open_raster(file, nodata=nodata, crs=crs, name="dem")
+def _open_tile(file: str, nodata: Nodata | None, crs: str | None) -> Raster:
+    tile = open_raster(file, crs=crs, name="dem", layer="dem").declaring(nodata)
     if tile.dtype == "uint8":
         with open_dataset(file) as dataset:
             if dataset.count >= 3:
@@ -121,14 +139,7 @@ def _metres_per(unit: str) -> float | None:
 
 
 def _in_metres(tile: Raster, unit: str | None) -> Raster:
-    metres = _metres_per(unit or tile.unit)
-    if metres is None:
-        metres = 1.0
-        if "foot" in parse_crs(str(tile.grid.crs)).axis_info[0].unit_name:
-            note(
-                "The DEM's CRS is in feet, but its heights have no unit and are taken as metres. "
-                "If they are in feet too, add --dem-unit ft."
-            )
+    metres = _metres_per(unit or tile.unit) or 1.0
     return replace(tile, scale=tile.scale * metres, offset=tile.offset * metres)
 
 
@@ -148,12 +159,16 @@ def _check_one_quantity(tiles: Sequence[Raster]) -> None:
 
 
 def _check_heights(tiles: Sequence[Raster], *, declared: bool) -> None:
-    """Stop at heights that cannot be metres, and at doubtful ones unless their unit is known."""
+    """Ask about heights that cannot be metres, and about doubtful ones that have no unit."""
     sampled = tiles[:: -(-len(tiles) // _SAMPLED_TILES)]
     # A worker keeps its file open, so a zipped tile is unpacked once and not for every window.
     samples = Compute(workers=1).run(_sample, sampled, "Checking the DEM")
     for tile, sample in zip(sampled, samples, strict=True):
-        check_range(sample, f"The DEM '{tile.path}'")
+        # One impossible value that is far from the rest is fill, and says nothing of the unit.
+        strays = [v for v in _ends(sample) if _is_stray(v, sample)]
+        for value in strays[:1]:
+            ask(_fill_question(f"The DEM '{tile.path}'", value, (value - tile.offset) / tile.scale))
+        sample[np.isin(sample, [*strays, tile.offset])] = np.nan
     heights = _known(samples)
     gradients = _known(
         np.hypot(np.diff(sample[:, 1:], axis=2) / width, np.diff(sample[..., 1:], axis=1) / height)
@@ -161,37 +176,66 @@ def _check_heights(tiles: Sequence[Raster], *, declared: bool) -> None:
             samples, (pixel_metres(t.grid) for t in sampled), strict=True
         )
     )
-    if declared or any(_metres_per(tile.unit) for tile in tiles) or not gradients.any():
+    if not heights.size:
         return
     found = f"The DEM '{tiles[0].path}' has heights of {heights.min():.4g} to {heights.max():.4g}"
-    if np.abs(heights).max() < HIGHEST / 1000 and np.percentile(gradients, 99) < 1e-3:
-        raise GeosocError(
-            f"{found}, which look like kilometres. Add --dem-unit km, or --dem-unit m if the land "
-            "really is that low and flat."
-        )
-    if np.median(gradients) > 1:
-        raise GeosocError(
-            f"{found}. As metres, they make most of the land steeper than 45°. Declare their "
-            "unit, as in --dem-unit cm, or confirm it with --dem-unit m."
-        )
+    is_known = declared or any(_metres_per(tile.unit) for tile in tiles)
+    if heights.min() < DEEPEST or heights.max() > HIGHEST:
+        found += " m, which no place on Earth has."
+        if declared:
+            raise GeosocError(f"{found} Check --dem-unit.")
+        metres = _metres_per(tiles[0].unit) or 1
+        highest = np.abs(heights).max() / metres
+        _ask_unit(found, [u for u in _UNIT_NAMES if highest * METRES_PER_UNIT[u] <= -DEEPEST])
+    elif is_known or not gradients.any():
+        return
+    elif np.abs(heights).max() < HIGHEST / 1000 and np.percentile(gradients, 99) < 1e-3:
+        _ask_unit(f"{found}, which look like kilometres.", ["km", "m"])
+    elif np.median(gradients) > 1:
+        steep = f"{found}. As metres, they make most of the land steeper than 45°."
+        _ask_unit(steep, ["ft", "dm", "cm", "mm", "m"])
+    elif "foot" in parse_crs(str(tiles[0].grid.crs)).axis_info[0].unit_name:
+        _ask_unit(f"{found} with no unit, and its CRS is in feet.", ["ft", "m"])
+
+
+def _ask_unit(found: str, possible: Sequence[str]) -> None:
+    if not possible:
+        raise GeosocError(f"{found} Give --dem a raster of heights, or declare its --nodata.")
+    choices = (answer(f"They are {_UNIT_NAMES[unit]}.", dem_unit=unit) for unit in possible)
+    ask(Question("dem-unit", f"{found} What is their unit?", tuple(choices)))
 
 
 def check_range(heights: Float32, what: str) -> None:
-    """Refuse heights that no place on Earth has, and fill values posing as sea floor."""
-    low, high = (f.reduce(heights, axis=None, initial=np.nan) for f in (np.fmin, np.fmax))
-    if low < DEEPEST or high > HIGHEST:
-        worst = f"{high if high > HIGHEST else low:.6g}"
-        raise GeosocError(
-            f"{what} has heights of {low:.6g} to {high:.6g} m, which no place on Earth has. If "
-            "they are in another unit, declare it, as in --dem-unit ft or --dem-unit cm. If "
-            f"{worst} marks missing cells, add --nodata dem={worst}."
-        )
-    could_be_fill = low < LOWEST < high and _FILL_LIKE.search(f"{low:g}")
-    if could_be_fill and (heights == low).sum() == (heights < -100).sum():
-        raise GeosocError(
-            f"{what} has cells of {low:.6g} m, far below all others and below any dry land. "
-            f"Declare them missing with --nodata dem={low:.6g}."
-        )
+    """Stop at cells that no place on Earth has, wherever the first look at the DEM missed them."""
+    for value in _ends(heights):
+        if not DEEPEST <= value <= HIGHEST or _is_stray(value, heights):
+            ask(_fill_question(what, value, value))
+
+
+def _ends(heights: Float32) -> list[float]:
+    ends = (float(f.reduce(heights, axis=None, initial=np.nan)) for f in (np.fmin, np.fmax))
+    return [end for end in ends if not math.isnan(end)]
+
+
+def _is_stray(value: float, heights: Float32) -> bool:
+    """Whether a value is no height of dry land, and the only one that is not."""
+    if value > HIGHEST:
+        beyond = heights > HIGHEST
+    elif value < DEEPEST or (value < LOWEST and _FILL_LIKE.search(f"{value:g}")):
+        beyond = heights < -100
+    else:
+        return False
+    is_alone = (heights == value).sum() == beyond.sum()
+    return bool(is_alone and (abs(value) > HIGHEST or (heights >= -100).any()))
+
+
+def _fill_question(what: str, metres: float, stored: float) -> Question:
+    text = f"{what} has cells of {metres:.6g} m, which no dry place on Earth has. Is that fill?"
+    choices = (
+        answer("It marks missing cells.", nodata=f"dem={stored:.7g}"),
+        Answer("The heights have another unit.", blanks={"dem_unit": "UNIT"}),
+    )
+    return Question("fill", text, choices)
 
 
 def _sample(tile: Raster) -> Float32:

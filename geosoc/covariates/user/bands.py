@@ -1,22 +1,26 @@
 """Reflectance bands that a user names, and the indices that they allow."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
+from geosoc.core.arrays import Float32
 from geosoc.core.errors import GeosocError, listing, suggestion
+from geosoc.core.questions import ask
 from geosoc.covariates.native import sample_values
 from geosoc.covariates.optical.bands import band_unit, holds_physical_values
 from geosoc.covariates.optical.indices import BANDS, WithIndices
+from geosoc.covariates.optical.sentinel2 import offset_question
 from geosoc.covariates.source import Source
 from geosoc.covariates.user.files import Named
 from geosoc.covariates.user.overrides import Overrides
 from geosoc.covariates.user.rasters import PixelSource, check_are_tiles
+from geosoc.io.fill import StoredLayer
 from geosoc.io.rasters import Pixels, Raster, mosaic, open_dataset, open_raster
-from geosoc.io.rasters.fill import without_fill
 from geosoc.layer import Layer
+
+_SENTINEL2_IMAGE = re.compile(r"(?i)T\d\d[A-Z]{3}_20\d{6}T\d{6}_B(\d\d|8A)")
 
 
 def band_source(given: Iterable[Named], overrides: Overrides) -> Source:
@@ -30,19 +34,32 @@ def band_source(given: Iterable[Named], overrides: Overrides) -> Source:
             )
         if band in tiles:
             raise GeosocError(f"--band names '{band}' twice. For tiles, give one quoted glob.")
-        tags = overrides.tags(band, named.name)
-        tiles[band] = [
-            _checked(band, open_raster(file, _number(file, named), name=band, **tags))
+        tags, nodata = overrides.tags(band, named.name), overrides.nodata(named.name, band)
+        opened = (
+            open_raster(file, _number(file, named), name=band, layer=band, **tags)
             for file in named.data
-        ]
+        )
+        tiles[band] = [_checked(band, raster.declaring(nodata)) for raster in opened]
+        if tags["offset"] is None and any(map(_may_lack_offset, tiles[band])):
+            ask(
+                offset_question(
+                    f"The band '{band}' is a Sentinel-2 image without its product", band
+                )
+            )
         check_are_tiles(tiles[band], band)
+        overrides.opened.append(StoredLayer(band, band, tiles[band]))
     return WithIndices(PixelSource(tuple(_joined(b, tiles[b]) for b in BANDS if b in tiles)))
 
 
 def _joined(band: str, tiles: list[Raster]) -> tuple[Layer, Pixels]:
     source = listing((Path(tile.path).name for tile in tiles), 3)
-    tiles = without_fill(tiles, mosaic(tiles).grid, band)
     return Layer(band, "imagery", band_unit(band), source), mosaic(tiles)
+
+
+def _may_lack_offset(raster: Raster) -> bool:
+    """Whether a file has the name and the stored numbers of an image from a Sentinel-2 product."""
+    is_named = _SENTINEL2_IMAGE.search(Path(raster.path).name)
+    return bool(is_named) and raster.dtype == "uint16" and not raster.offset
 
 
 def _number(file: str, named: Named) -> int:
@@ -64,12 +81,19 @@ def _number(file: str, named: Named) -> int:
     return 1
 
 
+def _without_extremes(values: Float32) -> Float32:
+    """The least and the greatest value may be fill, which has a question of its own."""
+    inner = values[(values > values.min()) & (values < values.max())] if values.size else values
+    return inner if inner.size else values[values != 0]
+
+
 def _checked(band: str, raster: Raster) -> Raster:
-    is_stored = np.dtype(raster.dtype).kind in "iu" or raster.offset
-    if raster.nodata is None and (is_stored or band == "thermal"):
-        # Landsat and Sentinel-2 both fill with 0, which an offset would turn into a value.
-        raster = replace(raster, nodata=0)
-    values = sample_values(raster)
+    # Landsat and Sentinel-2 both fill with 0. No surface has the value that it would stand for.
+    if raster.declared is None and (
+        raster.offset < -0.05 or (band == "thermal" and raster.offset < 200)
+    ):
+        raster = replace(raster, also_missing=(*raster.also_missing, 0))
+    values = _without_extremes(sample_values(raster))
     if holds_physical_values(band, values) and not (values.size and values.max() < 0):
         return raster
     found = f"'{raster.path}' holds values from {values.min():g} to {values.max():g}"

@@ -8,22 +8,27 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from geosoc.core.errors import GeosocError, flag, listing, suggestion
+from geosoc.core.feedback import caveat
+from geosoc.grid import crs_name, parse_crs
+from geosoc.io.fill import StoredLayer
+from geosoc.io.rasters.raster import Nodata
 from geosoc.layer import GROUPS, Layer
 
 _IS_SOUND: dict[str, Callable[[float], bool]] = {
     "scale": lambda number: math.isfinite(number) and number != 0,
     "offset": math.isfinite,
-    "nodata": lambda number: True,
 }
 
 
 class Overrides:
     """Values of options such as ``--scale NAME=VALUE``, where NAME may be a glob.
 
-    It remembers which were asked for, so that a misspelt name is refused and not ignored.
+    It remembers which were asked for, so that a misspelt name is refused and not ignored. It
+    also lists the rasters that were ``opened``, whose values and CRSs are checked on the grid.
     """
 
     def __init__(self, **options: Mapping[str, Any]) -> None:
+        self.opened: list[StoredLayer] = []
         self._options = options
         self._unused = {(option, key) for option, values in options.items() for key in values}
         self._names: dict[str, set[str]] = {option: set() for option in options}
@@ -44,17 +49,33 @@ class Overrides:
         return values[found[0]] if found else None
 
     def number(self, option: str, *names: str) -> float | None:
-        """Like :meth:`get`, for "scale", "offset" and "nodata". A nodata of "none" is NaN."""
+        """Like :meth:`get`, for "scale" and "offset"."""
         given = self.get(option, *names)
         if given is None:
             return None
         with suppress(ValueError):
-            number = math.nan if str(given).casefold() == "none" else float(given)
+            number = float(given)
             if _IS_SOUND[option](number):
                 return number
         raise GeosocError(
             f"{flag(option)} cannot be '{given}' for '{names[0]}'. Give a number like 0.01."
         )
+
+    def nodata(self, *names: str) -> Nodata | None:
+        """What ``--nodata`` says: values joined by commas, "none", or both."""
+        given = self.get("nodata", *names)
+        if given is None:
+            return None
+        parts = given if isinstance(given, list | tuple) else str(given).split(",")
+        words = [str(part).strip().casefold() for part in parts]
+        numbers = [word for word in words if word not in ("none", "nan")]
+        try:
+            return Nodata(tuple(map(float, numbers)), none=len(numbers) < len(words))
+        except ValueError:
+            raise GeosocError(
+                f"--nodata cannot be '{given}' for '{names[0]}'. Give a number like -9999, "
+                "several joined by commas, or 'none'."
+            ) from None
 
     def tags(self, *names: str) -> dict[str, Any]:
         """Keywords for :func:`geosoc.io.rasters.open_raster`."""
@@ -67,6 +88,17 @@ class Overrides:
         if group not in GROUPS:
             raise GeosocError(f"--group cannot be '{group}'. {suggestion(group, GROUPS)}")
         return replace(layer, unit=self.get("unit", layer.name, *names) or layer.unit, group=group)
+
+    def record_answers(self) -> None:
+        """Store what the user declared about fill and CRSs, which no layer's description shows."""
+        for name, given in self._options.get("nodata", {}).items():
+            is_none = str(given).casefold() == "none"
+            said = "no value is fill" if is_none else f"the nodata value is {given}"
+            caveat("covariates", f"As declared for '{name}', {said}.")
+        for name, crs in self._options.get("layer_crs", {}).items():
+            caveat(
+                "covariates", f"As declared for '{name}', the CRS is {crs_name(parse_crs(crs))}."
+            )
 
     def check_all_used(self) -> None:
         """Refuse a value that applied to no layer."""

@@ -23,11 +23,12 @@ from geosoc.covariates.source import BlockReader, Job
 from geosoc.covariates.user.files import Named
 from geosoc.covariates.user.overrides import Overrides
 from geosoc.covariates.user.strips import decoded_if_needed
-from geosoc.grid import crs_of
-from geosoc.io.arrays import ArrayPixels
+from geosoc.grid import crs_of, parse_crs
+from geosoc.io.arrays import ArrayPixels, horizontal_dims
+from geosoc.io.fill import StoredLayer
 from geosoc.io.rasters import Pixels, Raster, cf, mosaic, open_dataset, open_raster
-from geosoc.io.rasters.fill import without_fill
 from geosoc.io.rasters.legends import declared_labels, legend_beside, read_legend
+from geosoc.io.rasters.raster import ask_for_crs
 from geosoc.io.vectors import is_vector
 from geosoc.layer import Layer
 
@@ -102,7 +103,7 @@ def raster_bands(named: Named, overrides: Overrides, role: Role) -> list[Band]:
     first = named.data[0]
     if _is_array(first):
         return [_array_band(first, named.name, overrides, role)]
-    tiles = [_open_bands(file, named.name, overrides) for file in named.data]
+    tiles = [_open_bands(file, named.name, named.name, overrides) for file in named.data]
     if len({len(bands) for bands in tiles}) > 1:
         raise GeosocError(f"The files of '{named.name}' differ in their number of bands.")
     check_are_tiles([bands[0] for bands in tiles], named.name)
@@ -116,7 +117,7 @@ def raster_bands(named: Named, overrides: Overrides, role: Role) -> list[Band]:
         if role != "mask":
             labels = partial(_labels, rasters, beside=role == "classes")
             layer = _classified(layer, labels, named.name, overrides, role)
-            rasters = without_fill(rasters, mosaic(rasters).grid, layer.name, classes=layer.classes)
+            overrides.opened.append(StoredLayer(layer.name, named.name, rasters, layer.classes))
         bands.append((overrides.describe(layer, named.name), mosaic(rasters)))
     return bands
 
@@ -129,19 +130,29 @@ def _maker(tags: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def _array_band(array: "xr.DataArray", name: str, overrides: Overrides, role: Role) -> Band:
-    pixels, attributes = ArrayPixels.of(array, name), array.attrs
+    placed = _with_crs(array, name, overrides.get("layer_crs", name))
+    pixels, attributes = ArrayPixels.of(placed, name).declaring(overrides.nodata(name)), array.attrs
     layer = Layer(
         name,
         unit=str(attributes.get("units", "")),
         source="an array",
         **_maker(attributes),
     )
-    if (nodata := overrides.number("nodata", name)) is not None:
-        pixels = replace(pixels, nodata=nodata)
     if role != "mask":
         layer = _classified(layer, partial(cf.flag_labels, attributes), name, overrides, role)
-        [pixels] = without_fill([pixels], pixels.grid, name, classes=layer.classes)
+        overrides.opened.append(StoredLayer(name, name, [pixels], layer.classes))
     return overrides.describe(layer), pixels
+
+
+def _with_crs(array: "xr.DataArray", name: str, crs: Any) -> "xr.DataArray":
+    """The array in the CRS that the user declares. If it has none at all, that is asked."""
+    import rioxarray  # noqa: F401 (It adds .rio to arrays.)
+
+    if crs is None and array.rio.crs is None and (axes := horizontal_dims(array)):
+        y, x = (array[axis] for axis in axes)
+        if not cf.is_longitude(axes[1], x.attrs):
+            crs = ask_for_crs(name, tuple(map(float, (x.min(), y.min(), x.max(), y.max()))))
+    return array if crs is None else array.rio.write_crs(parse_crs(crs))
 
 
 def _classified(
@@ -186,7 +197,8 @@ def _sign_of_classes(file: str) -> str | None:
     return f"holds only {count} different whole numbers" if 2 < count <= _FEW_VALUES else None
 
 
-def _open_bands(file: str, name: str, overrides: Overrides) -> list[Raster]:
+def _open_bands(file: str, name: str, given: str, overrides: Overrides) -> list[Raster]:
+    """``name`` is that of the file or of one of its variables, and ``given`` that of the file."""
     with open_dataset(file) as dataset:
         subdatasets = [] if dataset.count else dataset.subdatasets
         variables = {part: re.split("[:/]", part)[-1] for part in subdatasets}
@@ -199,7 +211,7 @@ def _open_bands(file: str, name: str, overrides: Overrides) -> list[Raster]:
         return [
             raster
             for variable, own in variables.items()
-            for raster in _open_bands(variable, f"{name}_{own}", overrides)
+            for raster in _open_bands(variable, f"{name}_{own}", given, overrides)
         ]
     if not labels:
         raise GeosocError(f"'{file}' holds no raster bands.")
@@ -208,22 +220,26 @@ def _open_bands(file: str, name: str, overrides: Overrides) -> list[Raster]:
     names = {b: f"{name}_{text if text and uses[text] == 1 else b}" for b, text in labels.items()}
     if len(names) == 1:
         names = dict.fromkeys(names, name)
-    return [_open_band(file, band, own, overrides.tags(own, name)) for band, own in names.items()]
+    return [
+        _open_band(file, band, own, given, overrides.tags(own, name, given)).declaring(
+            overrides.nodata(own, name, given)
+        )
+        for band, own in names.items()
+    ]
 
 
-def _open_band(file: str, band: int, name: str, tags: dict[str, Any]) -> Raster:
+def _open_band(file: str, band: int, name: str, given: str, tags: dict[str, Any]) -> Raster:
     if is_soilgrids(file):
         provided = open_soilgrids(file, band, crs=tags["crs"]).pixels
         if tags["scale"] is None and tags["offset"] is None:
             if not is_converted(provided):
-                nodata = provided.nodata if tags["nodata"] is None else tags["nodata"]
-                return replace(provided, name=name, nodata=nodata)
+                return replace(provided, name=name)
             note(
                 f"'{name}' holds small fractions, so it is taken to be converted already. If it "
                 f"has SoilGrids' stored values, add --scale {name}={provided.scale:g}."
             )
         tags = tags | {"crs": str(provided.grid.crs)}
-    raster = open_raster(file, band, name=name, **tags)
+    raster = open_raster(file, band, name=name, layer=given, **tags)
     # The file's unit is that of the values as its own scale gives them.
     return raster if tags["scale"] is None and tags["offset"] is None else replace(raster, unit="")
 

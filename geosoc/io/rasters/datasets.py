@@ -19,7 +19,7 @@ from geosoc.core.errors import GeosocError
 from geosoc.core.feedback import caveat, note
 from geosoc.io.behind import raster_files
 from geosoc.io.files import data_file, file_on_disk
-from geosoc.io.rasters import netcdf
+from geosoc.io.rasters import netcdf, saga
 from geosoc.io.reads import will_read
 
 #: Sizes and times of files, so that a fingerprint changes when they do.
@@ -30,6 +30,14 @@ _CUT_SHORT = "it is cut short or damaged, so copy or download it again."
 _LOST_TAGS = "IO error during reading of"
 # Warnings about sound files, and about the order of axes, which is put right on opening.
 _HARMLESS = re.compile(r"ExtraSamples|Unknown field with tag|is not a \w+/[XY] dimension|Time or")
+# GDAL reads on without something that the file declares.
+_IGNORED = re.compile(r"(?i)ignor|not support|unsupported")
+# What it may ignore: descriptions, and what is checked or asked for later, such as a lost CRS.
+_DISPENSABLE = re.compile(
+    r"(?i)exif|\.stx|vertical information|StdParallel1|valid_range|GeoTIFF tags|overview|"
+    r"Georeferencing ignored|axis unit degree|Unsupported netCDF datatype|"
+    r'"(?!Geo|GDAL|SampleFormat|Predictor)[^"]+".*tag ignored'
+)
 # By default GDAL takes a twentieth of the machine's memory.
 _GDAL_CACHE_BYTES = 64 * 2**20
 #: How many files a worker thread keeps open.
@@ -49,7 +57,7 @@ def open_dataset(path: str | Path) -> Iterator[DatasetReader]:
         with dataset:
             if any(_LOST_TAGS in warning for warning in said) or _is_cut_short(dataset, path):
                 raise RasterioIOError(_CUT_SHORT)
-            for message in _notes(path, said):
+            for message in _notes(dataset, path, said):
                 caveat("covariates", message)
             yield dataset
 
@@ -67,12 +75,20 @@ def kept_open(path: str, stamp: Stamp, vrt: str = "") -> Iterator[DatasetReader]
         try:
             with rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES), _gdal_warnings() as said:
                 yield dataset
+            # What is wrong with a TIFF's tags was said on opening it.
+            said = [warning for warning in said if not re.search("TIFF(ReadDir|Fetch)", warning)]
+            messages = _notes(dataset, path, said)
         finally:
             if not is_worker():
                 dataset.close()
-    # What is wrong with a TIFF's tags was said on opening it.
-    for message in _notes(path, [w for w in said if not re.search("TIFF(ReadDir|Fetch)", w)]):
+    for message in messages:
         note(message)
+
+
+def scaling_of(dataset: DatasetReader, band: int) -> tuple[float, float]:
+    """The scale and offset that a file declares for a band."""
+    own = dataset.scales[band - 1], dataset.offsets[band - 1]
+    return (saga.scaling(dataset) or own) if dataset.driver == "SAGA" and own == (1, 0) else own
 
 
 def is_worker() -> bool:
@@ -143,9 +159,20 @@ def _overhear(record: logging.LogRecord) -> bool:
     return True
 
 
-def _notes(path: str, said: list[str]) -> list[str]:
-    """Only local files count: a server's warnings are about retries, and may hold a token."""
+def _notes(dataset: DatasetReader, path: str, said: list[str]) -> list[str]:
+    """The warnings to pass on. One that says that GDAL ignores part of the file refuses the file.
+
+    Only local files count: a server's warnings are about retries, and may hold a token.
+    """
     worth = [warning for warning in said if not _HARMLESS.search(warning) and file_on_disk(path)]
+    if worth and dataset.driver == "SAGA" and saga.scaling(dataset):
+        worth = [warning for warning in worth if "ZFACTOR" not in warning]
+    for warning in worth:
+        if _IGNORED.search(warning) and not _DISPENSABLE.search(warning):
+            raise RasterioIOError(
+                f"GDAL ignores something that it declares ({warning.strip()}), so its values or "
+                "its place may be wrong. Save it as a GeoTIFF from the program that made it."
+            )
     return [f"GDAL warns about '{path}': {warning}" for warning in worth[:3]]
 
 

@@ -9,6 +9,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -34,7 +35,7 @@ _LEAST_SIDE = 256
 _MANY_CHUNKS = 8
 
 _thread = threading.local()
-# Only worker threads hold on to the cache, so it goes when they end.
+# Worker threads hold on to the cache, so it goes when they end, unless it is kept.
 _shared: WeakValueDictionary[str, "_Cache"] = WeakValueDictionary()
 
 
@@ -48,6 +49,8 @@ class Layout:
         What GDAL reads in place of the file, if its axes are not in GDAL's order.
     chunk
         The rows and columns of a chunk: whole tiles or strips of the file.
+    block
+        The rows and columns of one of the file's tiles or strips.
     bands
         Those that a chunk holds: all of them, if they are interleaved.
     """
@@ -55,13 +58,14 @@ class Layout:
     vrt: str
     shape: tuple[int, int]
     chunk: tuple[int, int]
+    block: tuple[int, int]
     bands: range
     dtype: str
 
     @classmethod
     def of(cls, dataset: DatasetReader, band: int) -> "Layout":
         """Describe a band of an open file."""
-        rows, cols = dataset.block_shapes[band - 1]
+        rows, cols = block = dataset.block_shapes[band - 1]
         cols *= math.ceil(_LEAST_SIDE / cols)
         # A block lies across many more strips than tiles.
         least = _LEAST_SIDE**2 * (4 if cols > 4 * _LEAST_SIDE and dataset.count == 1 else 1)
@@ -69,26 +73,19 @@ class Layout:
         together = dataset.interleaving == Interleaving.pixel and len(set(dataset.dtypes)) == 1
         bands = range(1, dataset.count + 1) if together else range(band, band + 1)
         vrt = dataset.name if dataset.name.startswith("<VRTDataset") else ""
-        return cls(vrt, dataset.shape, (rows, cols), bands, dataset.dtypes[band - 1])
+        return cls(vrt, dataset.shape, (rows, cols), block, bands, dataset.dtypes[band - 1])
 
     @property
     def pixel_bytes(self) -> int:
         """The size of one pixel of a chunk."""
         return len(self.bands) * np.dtype(self.dtype).itemsize
 
-    def read(
-        self,
-        path: str,
-        stamp: Stamp,
-        band: int,
-        window: Window,
-        shape: tuple[int, int] | None = None,
-    ) -> Stored:
-        """A window of a band, thinned to ``shape``. The caller may write to it."""
+    def read(self, path: str, stamp: Stamp, band: int, window: Window) -> Stored:
+        """A window of a band. The caller may write to it."""
         size = math.prod(self.chunk) * self.pixel_bytes
         # A server, which has no stamp, is better asked for many tiles at once.
-        if shape or not (is_worker() and stamp) or size > CACHE_BYTES / 4 or self._is_wide(window):
-            return self._decode(path, stamp, [band], window, shape)[0]
+        if not (is_worker() and stamp) or size > CACHE_BYTES / 4 or self._is_wide(window):
+            return self._decode(path, stamp, [band], window)[0]
         if not hasattr(_thread, "cache"):
             _thread.cache = _shared.setdefault("cache", _Cache())
         stored, masked = np.empty((window.height, window.width), self.dtype), None
@@ -118,30 +115,31 @@ class Layout:
         ]
 
     def _decode(
-        self,
-        path: str,
-        stamp: Stamp,
-        bands: Sequence[int],
-        window: Window,
-        shape: tuple[int, int] | None = None,
+        self, path: str, stamp: Stamp, bands: Sequence[int], window: Window
     ) -> list[Stored]:
         with kept_open(path, stamp, self.vrt) as dataset:
-            part = {"window": window, "out_shape": shape}
             colours, flags = dataset.colorinterp, dataset.mask_flag_enums
             # GDAL heeds alpha only in pictures without nodata.
             alpha = [band for band, colour in enumerate(colours, 1) if colour == ColorInterp.alpha]
-            clear = {band: ~(dataset.read(band, **part) > 0) for band in alpha}
+            clear = {band: ~(dataset.read(band, window=window) > 0) for band in alpha}
             decoded: list[Stored] = []
-            for band, stored in zip(bands, dataset.read(list(bands), **part), strict=True):
+            for band, stored in zip(bands, dataset.read(list(bands), window=window), strict=True):
                 masks = [mask for other, mask in clear.items() if other != band]
                 if _has_own_mask(set(flags[band - 1])):
-                    masks.append(dataset.read_masks(band, **part) == 0)
+                    masks.append(dataset.read_masks(band, window=window) == 0)
                 # GDAL applies a netCDF variable's range itself, but not through a VRT.
                 if self.vrt:
                     low, high = cf.valid_range(dataset.tags(band))
                     masks.append((stored < low) | (stored > high))
                 decoded.append((stored, np.any(masks, axis=0) if masks else None))
         return decoded
+
+
+@contextmanager
+def kept_decoded() -> Iterator[object]:
+    """Keep the decoded chunks from one pool of workers to the next."""
+    cache = _shared.setdefault("cache", _Cache())
+    yield cache
 
 
 def _has_own_mask(flags: set[MaskFlags]) -> bool:

@@ -1,6 +1,6 @@
 """One band of a raster file, with its scale applied and NaN for whatever is missing."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -13,20 +13,24 @@ from rasterio.windows import Window
 from geosoc.core.arrays import Float32, Float64, Mask
 from geosoc.core.errors import GeosocError
 from geosoc.core.feedback import note
-from geosoc.grid import BLOCK, parse_crs, pixel_positions, whole
+from geosoc.core.questions import Answer, Question, answer, ask
+from geosoc.grid import BLOCK, LONLAT, crs_of, parse_crs, pixel_positions
 from geosoc.io.files import data_file
 from geosoc.io.rasters import cf, netcdf
-from geosoc.io.rasters.datasets import Stamp, open_dataset, stamp_of
+from geosoc.io.rasters.datasets import Stamp, open_dataset, scaling_of, stamp_of
 from geosoc.io.rasters.decoding import Layout
 from geosoc.io.warp import warp
 
-# Fill values that programs write without declaring them.
+# Codes for "missing" that are so conventional that they count as declared.
 _FILL_VALUES = {
     "f": (-9999, -99999, -32768, -32767),
     "i": (-9999, -99999, -32768, -32767, -(2**31)),
 }
 _UNSIGNED_FILL = {2: (65535,), 4: (2**32 - 1,)}
 _HUGE = 1e30
+# These stand in, in degrees and in metres, while the question about a raster's CRS is open.
+_NO_PLACE = 6_371_234
+_UNPLACED = f"+proj=longlat +R={_NO_PLACE}", f"+proj=eqc +R={_NO_PLACE}"
 
 
 class Pixels(Protocol):
@@ -47,18 +51,19 @@ class Pixels(Protocol):
 
 
 @dataclass(frozen=True)
-class Fill:
-    """A stored value that was found to mean missing: everywhere, or only within ``area``."""
+class Nodata:
+    """The stored ``values`` that a user declares missing, besides those that the file declares.
 
-    value: float
-    area: Pixels | None = None
+    With ``none``, the file's word and the conventional codes do not count.
+    """
 
-    def covers(self, stored: NDArray[Any], grid: GeoBox, window: Window) -> Mask:
-        """Which of the stored values of a window are fill."""
-        found: Mask = stored == self.value
-        if self.area and found.any():
-            found &= self.area.read(grid, window) > 0
-        return found
+    values: tuple[float, ...] = ()
+    none: bool = False
+
+    def tag(self, own: float | None, dtype: Any) -> float | None:
+        """What remains of a file's nodata tag. One such as -9999 is no mistake, and stays."""
+        is_sure = own is not None and (own in conventional_fill(dtype) or not abs(own) < _HUGE)
+        return own if is_sure or not self.none else None
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,7 @@ class Raster:
     scale: float
     offset: float
     nodata: float | None
-    #: Whether undeclared fill values such as -9999 are taken as missing.
+    #: Whether the conventional codes, such as -9999, are taken as missing.
     finds_fill: bool
     unit: str
     description: str
@@ -83,7 +88,8 @@ class Raster:
     _: KW_ONLY
     #: Stored values that the file declares missing besides its nodata.
     also_missing: tuple[float, ...] = ()
-    fill: Fill | None = None
+    #: Stored values that the user declares missing, or None if the user says nothing.
+    declared: tuple[float, ...] | None = None
 
     def read(
         self, grid: GeoBox, window: Window, method: str | None = None, *, classes: bool = False
@@ -93,17 +99,8 @@ class Raster:
 
     def read_native(self, window: Window) -> Float32:
         """Read a window of the native grid, scaled and with NaN for missing."""
-        return self._read(window)
-
-    def thumbnail(self, shape: tuple[int, int]) -> Float32:
-        """The whole band, thinned to ``shape``."""
-        return self._read(whole(self.grid), shape)
-
-    def _read(self, window: Window, shape: tuple[int, int] | None = None) -> Float32:
-        stored, masked = self.layout.read(self.path, self.stamp, self.band, window, shape)
+        stored, masked = self.layout.read(self.path, self.stamp, self.band, window)
         absent = self._absent(stored, masked)
-        if self.fill:
-            absent.append(self.fill.covers(stored, self.grid, window))
         with np.errstate(over="ignore", invalid="ignore"):
             if (self.scale, self.offset) != (1, 0):
                 stored = np.multiply(stored, self.scale, dtype=np.float64)
@@ -113,18 +110,27 @@ class Raster:
             np.copyto(values, np.nan, where=mask)
         return values
 
+    def declaring(self, nodata: Nodata | None) -> "Raster":
+        """The band with what ``--nodata`` says of it."""
+        if nodata is None:
+            return self
+        band = replace(self, declared=nodata.values, nodata=nodata.tag(self.nodata, self.dtype))
+        return replace(band, finds_fill=False, also_missing=()) if nodata.none else band
+
     def _absent(self, stored: NDArray[Any], masked: Mask | None) -> list[Mask]:
         """Masks of missing values. Only those within the values' range are looked for."""
         kind = stored.dtype.kind
         low, high = np.fmin.reduce(stored, None), np.fmax.reduce(stored, None)
         declared = [value for value in (self.nodata, *self.also_missing) if value is not None]
-        usual = _FILL_VALUES.get(kind, _UNSIGNED_FILL.get(stored.itemsize, ())) * self.finds_fill
+        usual = conventional_fill(stored.dtype) if self.finds_fill else ()
         undeclared = [value for value in usual if value not in declared]
         with np.errstate(over="ignore"):
             absent, suspects = (
                 [stored == value for value in some if low <= value <= high]
                 for some in (declared, undeclared)
             )
+        if self.declared:
+            absent.append(is_among(stored, self.declared))
         if masked is not None:
             absent.append(masked)
         if kind == "f" and max(-low, high) > _HUGE:
@@ -142,6 +148,18 @@ class Raster:
                 f"taken as missing. Confirm that with --nodata {self.name}={fill}, or keep it "
                 f"with --nodata {self.name}=none."
             )
+
+
+def conventional_fill(dtype: Any) -> tuple[float, ...]:
+    """The codes that mean "missing" by convention, in values of this type."""
+    dtype = np.dtype(dtype)
+    return _FILL_VALUES.get(dtype.kind, _UNSIGNED_FILL.get(dtype.itemsize, ()))
+
+
+def is_among(stored: NDArray[Any], values: tuple[float, ...]) -> Mask:
+    """Which stored values are among a user's. They are compared as float32, as they are shown."""
+    with np.errstate(over="ignore"):
+        return np.isin(stored.astype(np.float32, copy=False), np.array(values, np.float32))
 
 
 def values_at(pixels: Pixels, x: Float64, y: Float64, crs: Any) -> Float32:
@@ -168,11 +186,13 @@ def open_raster(
     nodata: float | None = None,
     crs: Any = None,
     name: str | None = None,
+    layer: str | None = None,
 ) -> Raster:
     """Describe one band of anything that GDAL reads, without reading its pixels.
 
     ``scale``, ``offset``, ``nodata`` and ``crs`` replace the file's own tags. A ``nodata`` of NaN
-    says that every finite value is real. ``name`` is what messages call the band.
+    says that every finite value is real. ``name`` is what messages call the band. If the file
+    is a ``layer`` that ``--layer-crs`` can name, a missing CRS is a question and not an error.
     """
     name = name or Path(path).stem
     with open_dataset(path) as dataset:
@@ -182,12 +202,13 @@ def open_raster(
         if "complex" in dataset.dtypes[index]:
             raise GeosocError(f"'{path}' holds complex numbers. Save their magnitude instead.")
         source = str(data_file(Path(path)).absolute()) if Path(path).exists() else str(path)
+        own_scale, own_offset = scaling_of(dataset, band)
         return Raster(
             path=source,
             band=band,
-            grid=_grid_of(dataset, path, crs, name),
-            scale=dataset.scales[index] if scale is None else scale,
-            offset=dataset.offsets[index] if offset is None else offset,
+            grid=_grid_of(dataset, path, crs, layer),
+            scale=own_scale if scale is None else scale,
+            offset=own_offset if offset is None else offset,
             nodata=dataset.nodatavals[index] if nodata is None else nodata,
             finds_fill=nodata is None or not np.isnan(nodata),
             unit=dataset.units[index] or dataset.tags(band).get("units", ""),
@@ -200,7 +221,9 @@ def open_raster(
         )
 
 
-def _grid_of(dataset: rasterio.DatasetReader, path: str | Path, crs: Any, name: str) -> GeoBox:
+def _grid_of(
+    dataset: rasterio.DatasetReader, path: str | Path, crs: Any, layer: str | None
+) -> GeoBox:
     if dataset.transform.is_identity:
         if dataset.gcps[0] or dataset.rpcs or dataset.tags(ns="GEOLOCATION"):
             raise GeosocError(f"'{path}' is not on a regular grid. Warp it to one in a GIS first.")
@@ -208,7 +231,23 @@ def _grid_of(dataset: rasterio.DatasetReader, path: str | Path, crs: Any, name: 
     crs = crs or (None if dataset.crs else netcdf.implied_crs(dataset))
     crs = parse_crs(crs) if crs else dataset.crs
     if not crs or not (crs.is_geographic or crs.is_projected):
-        raise GeosocError(
-            f"'{path}' has no usable CRS. Declare one, as in --layer-crs {name}=EPSG:32633."
-        )
+        if layer is None:
+            raise GeosocError(f"'{path}' has no usable CRS. Assign one in a GIS first.")
+        crs = ask_for_crs(layer, tuple(dataset.bounds))
     return GeoBox(dataset.shape, dataset.transform, crs.to_wkt())
+
+
+def ask_for_crs(layer: str, bounds: tuple[float, ...]) -> Any:
+    """Ask for a layer's CRS. Return a stand-in to go on with, which :func:`is_placed` knows."""
+    may_be_degrees = max(map(abs, bounds[::2])) <= 361 and max(map(abs, bounds[1::2])) <= 91
+    choices = [Answer("It is this CRS.", blanks={"layer_crs": f"{layer}=EPSG:CODE"})]
+    if may_be_degrees:
+        degrees = answer("It is longitude and latitude in WGS 84.", layer_crs=f"{layer}={LONLAT}")
+        choices.insert(0, degrees)
+    ask(Question("layer-crs", f"'{layer}' has no usable CRS. Which is it?", tuple(choices)))
+    return parse_crs(_UNPLACED[0 if may_be_degrees else 1])
+
+
+def is_placed(grid: GeoBox) -> bool:
+    """Whether a grid has a true CRS, and not the stand-in of :func:`ask_for_crs`."""
+    return bool(crs_of(grid).semi_major_axis != _NO_PLACE)

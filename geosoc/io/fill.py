@@ -1,0 +1,325 @@
+"""Values that may be fill which a raster does not declare, such as the zeros around a clip.
+
+Fill is one exact value, at an end of a layer's range and apart from the other values. A true zero
+can look the same, as in a map of peat depth. So this module finds suspects, and no more.
+"""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from odc.geo.geobox import GeoBox
+from rasterio.windows import Window
+
+from geosoc.core.arrays import Float32
+from geosoc.core.feedback import collected_notes
+from geosoc.grid import BLOCK, overlap, tiles_of, whole
+from geosoc.io.arrays import ArrayPixels
+from geosoc.io.rasters import Pixels, Raster, mosaic
+from geosoc.io.rasters.raster import Nodata, conventional_fill
+from geosoc.io.warp import native_window
+
+# Such as 0, -1, 99, -999.9, -8888, -3000, 255 and 32767.
+_CODE = re.compile(r"0|-1|-?9[9.]+|-?(\d)\1{2,}|-\d+00|-?(12[78]|249|25[0-5]|3276\d|6553\d)")
+_NO_DATA = re.compile(r"(?i)no[ _]?data|background|fill( value)?|unclassified|missing|n/?a")
+_READ_WHOLE = 1024**2
+#: The least and the most windows along each side of a larger raster.
+_WINDOWS = 6, 16
+_MOST_VALUES = 2**14
+_MOST_SUSPECTS = 8
+#: A layer of no more values than this has no slopes: it holds scores, counts or map units.
+_FEW_VALUES = 16
+_FEWEST_PIXELS = 8
+#: The patchiness of a line of pixels is 0.5, and that of a square of 6 by 6 is 0.71.
+_PATCHY, _SOLID = 0.45, 0.7
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A stored value that may be fill, and the range, mean and spread of the other values."""
+
+    value: float
+    low: float
+    high: float
+    mean: float
+    deviation: float
+
+    def __str__(self) -> str:
+        return _shown(self.value)
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether it lies further from the other values than they lie from each other."""
+        return max(self.low - self.value, self.value - self.high) > self.high - self.low
+
+
+@dataclass(frozen=True)
+class StoredLayer:
+    """One of the user's rasters, before it is put on the grid.
+
+    Attributes
+    ----------
+    name, given
+        What ``--nodata`` calls this band, and what it calls all bands of the file.
+    classes
+        For a layer of classes, the labels that are known.
+    """
+
+    name: str
+    given: str
+    tiles: Sequence[Raster] | Sequence[ArrayPixels]
+    classes: Mapping[int, str] | None = None
+    is_dem: bool = False
+
+    @cached_property
+    def stored(self) -> Pixels:
+        """The values as they are stored, of which only the declared ones are missing."""
+        return self._stored()
+
+    def _stored(self, chunk: tuple[int, int] | None = None) -> Pixels:
+        """Files are decoded in pieces of ``chunk``, or else as a build decodes them."""
+        if isinstance(first := self.tiles[0], ArrayPixels):
+            return replace(first, scale=1, offset=0)
+        plain: dict[str, Any] = {"scale": 1, "offset": 0, "finds_fill": False}
+        return mosaic(
+            [
+                replace(
+                    tile, layout=replace(tile.layout, chunk=chunk or tile.layout.chunk), **plain
+                )
+                for tile in self.tiles
+                if isinstance(tile, Raster)
+            ]
+        )
+
+    @property
+    def conventional(self) -> tuple[float, ...]:
+        """The codes, such as -9999, that reading takes as missing unless the user says not."""
+        rasters = (tile for tile in self.tiles if isinstance(tile, Raster) and tile.finds_fill)
+        return tuple({code for tile in rasters for code in conventional_fill(tile.dtype)})
+
+    def nodata_if_real(self, grid: GeoBox, suspects: Sequence[Suspect]) -> str:
+        """The value of ``--nodata`` that says that the suspects are real, and changes no more."""
+        real, none = {suspect.value for suspect in suspects}, Nodata(none=True)
+        sample = self._sample(grid)
+        kept = {code for code in self.conventional if sample and sample.count(code)} - real
+        for tile in self.tiles:
+            dtype = tile.dtype if isinstance(tile, Raster) else tile.array.dtype
+            if tile.nodata is not None and none.tag(tile.nodata, dtype) is None:
+                kept.add(tile.nodata)
+            kept.update(tile.also_missing)
+        words = ["none"] if real.intersection(self.conventional) or not kept else []
+        return ",".join([*words, *map(_shown, sorted(kept))])
+
+    def suspects(self, grid: GeoBox) -> list[Suspect]:
+        """The values in doubt, in the part of the layer that lies under ``grid``."""
+        if self.tiles[0].declared is not None or not (sample := self._sample(grid)):
+            return []
+        found = []
+        for code in self.conventional:
+            # Such a code is in doubt only where measurements come near it.
+            if sample.low <= code <= sample.high and sample.count(code):
+                sample = sample.without(code)
+                others = sample.values[~np.isin(sample.values, self.conventional)]
+                if len(np.unique(others[np.abs(others - code) < abs(code) / 10])) > _FEW_VALUES:
+                    found.append(_described(code, others))
+        while len(found) < _MOST_SUSPECTS and (suspect := self._next_suspect(sample)):
+            found.append(suspect)
+            sample = sample.without(suspect.value)
+        return sorted(found, key=lambda suspect: suspect.value)
+
+    def _sample(self, grid: GeoBox) -> "_Sample | None":
+        native, first = self.stored.grid, self.tiles[0]
+        if not (area := native_window(native, grid, whole(grid))):
+            return None
+        if area.height * area.width <= _READ_WHOLE:
+            pixels, windows = self.stored, tiles_of(area)
+        else:
+            rows, cols = first.layout.block if isinstance(first, Raster) else (BLOCK, BLOCK)
+            chunk = rows * math.ceil(4 / rows), cols
+            pixels, windows = self._stored(chunk), _windows(area, *chunk)
+        read = getattr(pixels, "read_native", None) or partial(
+            pixels.read, native, method="nearest"
+        )
+        # Huge values are reported when the layer is made.
+        with collected_notes():
+            return _Sample(area, [(window, read(window)) for window in windows])
+
+    def _next_suspect(self, sample: "_Sample") -> Suspect | None:
+        if not sample.low < sample.high:
+            return None
+        # A few strays may lie beyond a code.
+        distinct, counts = np.unique(sample.values, return_counts=True)
+        commonest = float(distinct[counts.argmax()])
+        codes = [commonest] if _CODE.fullmatch(_shown(commonest)) else []
+        for value in dict.fromkeys((sample.low, sample.high, 0.0, *codes)):
+            is_code = bool(_CODE.fullmatch(_shown(value)))
+            count = sample.count(value)
+            if count >= _FEWEST_PIXELS or (count and is_code and value):
+                others = sample.values[sample.values != value]
+                if is_code and abs(value) > 100:
+                    # Codes may come as a family, such as MODIS's 249 to 255.
+                    rest = others[np.abs(others - value) > _MOST_SUSPECTS]
+                    if len(np.unique(rest)) > _FEW_VALUES and _described(value, rest).is_remote:
+                        others = rest
+                if self._is_apart(suspect := _described(value, others), is_code, others, sample):
+                    return suspect
+        return None
+
+    def _is_apart(
+        self, suspect: Suspect, is_code: bool, others: Float32, sample: "_Sample"
+    ) -> bool:
+        value = suspect.value
+        distinct, counts = np.unique(others, return_counts=True)
+        is_end = not suspect.low < value < suspect.high
+        if self.classes:
+            if (label := self.classes.get(int(value))) is not None:
+                return bool(_NO_DATA.fullmatch(label))
+            if is_code and np.isin(distinct, list(self.classes)).mean() > 0.5:
+                return True
+        if len(distinct) == 1 and 0 in (value, distinct[0]) and min(value, distinct[0]) >= 0:
+            # Zero and one other value make a mask.
+            return self.is_dem and value == 0
+        if is_code and suspect.is_remote and (self.is_dem or abs(value) > 1):
+            return True
+        if self.classes is not None or len(distinct) <= _FEW_VALUES:
+            return is_code and is_end and _is_apart_from_few(value, distinct, sample)
+        # In a layer of measurements, no value is much commoner than the rest.
+        is_common = sample.count(value) / sample.known > counts.max() / len(others)
+        is_outer = is_end or not 0.25 < np.mean(others < value) < 0.75
+        return bool((is_common or (is_code and is_end)) and is_outer) and _is_apart_from_many(
+            suspect, others, sample
+        )
+
+
+def _is_apart_from_few(value: float, distinct: Float32, sample: "_Sample") -> bool:
+    """Three usual steps lie empty beside the value, or it frames several others as a clip does."""
+    if len(distinct) < 2 or sample.patchiness(value) < _PATCHY:
+        return False
+    if np.abs(distinct - value).min() >= 3 * np.median(np.diff(distinct)):
+        return True
+    beside = np.unique(sample.beside(value), return_counts=True)[1]
+    cuts_across = beside.sum() >= _FEWEST_PIXELS and beside.max() < 0.9 * beside.sum()
+    return bool(cuts_across and sample.is_framed_by(value))
+
+
+def _is_apart_from_many(suspect: Suspect, others: Float32, sample: "_Sample") -> bool:
+    """A gap parts the value from all others, or from those that lie beside it on the ground.
+
+    Measurements fade towards a true zero. Beside fill, they are much as they are elsewhere.
+    """
+    value = suspect.value
+    distances = np.abs(others - value)
+    gap, near, lower, median, upper, far = np.quantile(
+        distances, [0.002, 0.02, 0.25, 0.5, 0.75, 0.95]
+    )
+    # The first step of a distance or a count is no gap, since the next steps are as large.
+    if gap > far / 10 and len(np.unique(distances[distances < 2 * gap])) > _FEW_VALUES / 2:
+        return sample.patchiness(value) > _PATCHY
+    is_framed = sample.is_framed_by(value)
+    # Resampling blends fill into the rim of a clip, which closes the gap to the bulk of the values.
+    if is_framed and lower > 3 * (upper - lower):
+        return sample.patchiness(value) > _SOLID
+    # Where measurements come right down to 0, it is in doubt only if it frames them as a clip does.
+    if value == 0 and near < far / 20 and not is_framed:
+        return False
+    beside = np.abs(sample.beside(value) - value)
+    is_abrupt = len(beside) >= _FEWEST_PIXELS and np.median(beside) > 0.4 * median
+    return bool(is_abrupt) and sample.patchiness(value) > _SOLID
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Windows of a raster's ``area``, each with its values."""
+
+    area: Window
+    parts: Sequence[tuple[Window, Float32]]
+
+    @cached_property
+    def low(self) -> float:
+        return float(np.fmin.reduce([np.fmin.reduce(part, None) for _, part in self.parts]))
+
+    @cached_property
+    def high(self) -> float:
+        return float(np.fmax.reduce([np.fmax.reduce(part, None) for _, part in self.parts]))
+
+    @cached_property
+    def known(self) -> int:
+        return sum(part.size - int(np.count_nonzero(np.isnan(part))) for _, part in self.parts)
+
+    @cached_property
+    def values(self) -> Float32:
+        """Values from all over the sample, with its least and its greatest."""
+        # An odd step does not fall in with the width of a tile.
+        step = self.known // _MOST_VALUES | 1
+        values = np.concatenate([part.ravel()[::step] for _, part in self.parts])
+        values = np.append(values, np.array([self.low, self.high], np.float32))
+        return values[~np.isnan(values)]
+
+    def is_framed_by(self, value: float) -> bool:
+        """Whether the value fills most of the edge of the area."""
+        lines = []
+        for window, part in self.parts:
+            ends = zip(window.toranges(), self.area.toranges(), (part, part.T), strict=True)
+            lines += [
+                rows[at] for own, outer, rows in ends for at in (0, -1) if own[at] == outer[at]
+            ]
+        edge = np.concatenate(lines)
+        return bool(np.sum(edge == value) > 2 / 3 * np.sum(~np.isnan(edge)))
+
+    def count(self, value: float) -> int:
+        return sum(int(np.count_nonzero(part == value)) for _, part in self.parts)
+
+    def without(self, value: float) -> "_Sample":
+        parts = [(w, np.where(part == value, np.float32(np.nan), part)) for w, part in self.parts]
+        return _Sample(self.area, parts)
+
+    def beside(self, value: float) -> Float32:
+        """The other values that lie next to this one, in a row or a column."""
+        found = []
+        for one, other in self._pairs():
+            is_one, is_other = one == value, other == value
+            found += [other[is_one & ~is_other], one[is_other & ~is_one]]
+        values = np.concatenate(found)
+        return values[~np.isnan(values)]
+
+    def patchiness(self, value: float) -> float:
+        """Of the pairs of neighbours that hold the value, the share that hold it twice."""
+        both = sum(int(np.count_nonzero((a == value) & (b == value))) for a, b in self._pairs())
+        return both / max(both + len(self.beside(value)), 1)
+
+    def _pairs(self) -> list[tuple[Float32, Float32]]:
+        return [(rows[:-1], rows[1:]) for _, part in self.parts for rows in (part, part.T)]
+
+
+def _windows(area: Window, height: int, width: int) -> list[Window]:
+    """An even lattice of a file's own tiles or strips, which reaches the edges of the area."""
+    rows, cols = (
+        range(start // side, (end - 1) // side + 1)
+        for (start, end), side in zip(area.toranges(), (height, width), strict=True)
+    )
+    side = int(np.clip(math.sqrt(len(rows) * len(cols)) / 4, *_WINDOWS))
+    across = min(len(cols), max(side, side**2 // len(rows)))
+    lattice = [
+        Window(col * width, row * height, width, height)
+        for row in _spread(rows, side**2 // across)
+        for col in _spread(cols, across)
+    ]
+    return [part for window in lattice if (part := overlap(window, area))]
+
+
+def _spread(numbers: range, count: int) -> list[int]:
+    return sorted({round(at) for at in np.linspace(numbers[0], numbers[-1], count)})
+
+
+def _described(value: float, others: Float32) -> Suspect:
+    wide = others.astype(np.float64)
+    return Suspect(value, *map(float, (wide.min(), wide.max(), wide.mean(), wide.std())))
+
+
+def _shown(value: float) -> str:
+    """The shortest text that gives this float32 again."""
+    return np.format_float_positional(np.float32(value + 0.0), trim="-")
