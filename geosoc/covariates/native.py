@@ -23,6 +23,7 @@ from geosoc.core.errors import GeosocError
 from geosoc.covariates.source import Job
 from geosoc.grid import describe_extent, moved, subgrid, tile_window, whole, within
 from geosoc.io.rasters import Raster, open_dataset, open_raster
+from geosoc.io.rasters.raster import is_among
 from geosoc.io.warp import coarsening, native_window, warp
 
 #: Gives each named layer for a window of the lattice.
@@ -106,6 +107,7 @@ def sample_values(raster: Raster) -> Float32:
         shape = tuple(min(side, _SAMPLE_SIDE) for side in dataset.shape)
         stored = dataset.read(raster.band, out_shape=shape, masked=True).compressed()
     stored = stored[(stored != raster.nodata) & (stored > -9999) & (stored < 1e30)]
+    stored = stored[~is_among(stored, (*raster.also_missing, *(raster.declared or ())))]
     values: Float32 = (stored * raster.scale + raster.offset).astype(np.float32)
     return values
 

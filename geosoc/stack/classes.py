@@ -60,7 +60,9 @@ def marked(entry: Entry, not_soil: NotSoil) -> Entry:
     """The entry with the classes that the user names in place of its own ``not_soil``."""
     layer = entry.layer
     if layer.name in not_soil:
-        layer = replace(layer, not_soil=_named_codes(layer, not_soil[layer.name]))
+        layer = replace(
+            layer, not_soil=named_codes(layer.name, layer.classes or {}, not_soil[layer.name])
+        )
     if layer.classes and set(layer.not_soil) == set(layer.classes):
         raise GeosocError(
             f"'{layer.name}' marks every pixel as not soil. A mask shows what to leave out; "
@@ -69,18 +71,21 @@ def marked(entry: Entry, not_soil: NotSoil) -> Entry:
     return replace(entry, layer=layer)
 
 
-def _named_codes(layer: Layer, given: str | Sequence[str | int]) -> tuple[int, ...]:
-    classes = layer.classes or {}
+def named_codes(
+    name: str, classes: Mapping[int, str], given: str | Sequence[str | int], *, strict: bool = True
+) -> tuple[int, ...]:
+    """The codes that ``--not-soil`` means. Unless ``strict``, unknown classes are passed over."""
     code_of = {str(code): code for code in classes} | {n.casefold(): c for c, n in classes.items()}
     if isinstance(given, str):
         if given.casefold() == "none":
             return ()
         given = [given] if given.casefold() in code_of else given.split(",")
     words = [str(word).strip() for word in given]
+    words = [word for word in words if strict or word.casefold() in code_of]
     for word in words:
         if word.casefold() not in code_of:
             raise GeosocError(
-                f"--not-soil names the class '{word}', which '{layer.name}' does not have in this "
+                f"--not-soil names the class '{word}', which '{name}' does not have in this "
                 f"area. {suggestion(word, classes.values())}"
             )
     return tuple(sorted({code_of[word.casefold()] for word in words}))

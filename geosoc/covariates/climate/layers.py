@@ -128,10 +128,10 @@ def as_declared(file: ClimateFile, overrides: Overrides) -> ClimateFile:
     """Apply what the user declared for a file's variable, or for the layer that it feeds."""
     layers = _MONTHLY_LAYERS | _BIOCLIMATIC_LAYERS | dict.fromkeys(("tmin", "tmax"), "temperature")
     names = file.variable, layers.get(file.variable, file.variable)
-    tags = {key: overrides.number(key, *names) for key in ("scale", "offset", "nodata")}
+    tags = {key: overrides.number(key, *names) for key in ("scale", "offset")}
     changes: dict[str, Any] = {key: value for key, value in tags.items() if value is not None}
-    declared = "scale" in changes or "offset" in changes
-    return replace(file, raster=replace(file.raster, **changes), declared=declared)
+    raster = replace(file.raster, **changes).declaring(overrides.nodata(*names))
+    return replace(file, raster=raster, declared=bool(changes))
 
 
 def _series(files: Iterable[ClimateFile]) -> dict[str, list[_Tiles]]:

@@ -102,7 +102,7 @@ class Served:
         plain: dict[str, Any] = {"scale": 1, "offset": 0, "nodata": None, "finds_fill": False}
         plain |= {"unit": "", "dtype": "float32", "stamp": (), "path": name, "name": name}
         shape, bands = lattice.shape.yx, range(1, len(self.bands) + 1)
-        plain["layout"] = Layout("", shape, shape, bands, "float32")
+        plain["layout"] = Layout("", shape, shape, shape, bands, "float32")
         return [
             RemoteRaster(band=at, grid=lattice, description=band, origin=self, **plain)
             for at, band in enumerate(self.bands, 1)
