@@ -42,7 +42,7 @@ def test_a_plane_is_right_in_any_crs(tmp_path, place, facing):
     lon, lat, *_ = PLACES[place]
     grid = grid_at(*PLACES[place])
     dem = write_raster(tmp_path / "dem.tif", plane(grid, lon, lat, facing), grid)
-    layers = terrain(dem, "default", side=37)
+    layers = terrain(dem, "default", side=37, unit="m")
     assert not np.isnan(layers["elevation"]).any()
     assert_plane(layers, facing)
     np.testing.assert_allclose(layers["northness"], np.cos(np.radians(facing)), atol=0.005)
