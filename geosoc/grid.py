@@ -1,6 +1,7 @@
 """Grids, their fixed blocks, and positions on them.
 
 A grid is an odc-geo ``GeoBox``. Coordinates are always x then y: longitude then latitude.
+A grid may lie at any longitudes, such as 0 to 360 or 177 to 183, and so may what is placed on it.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,10 +14,11 @@ from affine import Affine
 from numpy.typing import ArrayLike
 from odc.geo.crs import CRS
 from odc.geo.geobox import GeoBox
-from rasterio.windows import Window
+from rasterio.windows import Window, union
 
 from geosoc.core.arrays import Float32, Float64, Mask
 from geosoc.core.errors import GeosocError
+from geosoc.longitudes import bounds_of_lattice, nearest_turn, period_of, shifts_onto
 
 #: All work is done on blocks of this side, anchored to the grid, so that no result depends on
 #: how blocks are grouped into tasks. It is also the side of a stack's chunks and a map's tiles.
@@ -27,6 +29,8 @@ WGS84 = pyproj.Geod(ellps="WGS84")
 METRES_PER_DEGREE = 111_320
 
 _AREA_STEP_METRES = 20_000
+# A position that is a rounding error away from a pixel's edge lies on it.
+_HAIR_PIXELS = 1e-6
 
 
 def tile_window(window: Window, side: int = BLOCK) -> Iterator[Window]:
@@ -118,6 +122,42 @@ def read_padded(read: Callable[[Window], Float32], extent: Window, window: Windo
     return values
 
 
+def columns_around(grid: GeoBox) -> float:
+    """How many columns make one turn around the Earth, or 0 if the columns do not come around."""
+    return period_of(grid.crs) / abs(grid.affine.a) if grid.axis_aligned else 0.0
+
+
+def shifted_east(grid: GeoBox, shift: float) -> GeoBox:
+    """The grid with ``shift`` added to its x."""
+    return GeoBox(grid.shape, Affine.translation(shift, 0) @ grid.affine, grid.crs)
+
+
+def parts_around(grid: GeoBox, window: Window) -> list[tuple[Window, Window]]:
+    """The parts of a window that lie on a grid, in its own turn around the Earth or in another.
+
+    Each is given twice: where it lies in the window's columns, and where it lies on the grid.
+    """
+    shifts = shifts_onto(window.toranges()[1], (0, grid.width), round(columns_around(grid)))
+    found = ((int(cols), overlap(moved(window, 0, int(cols)), whole(grid))) for cols in shifts)
+    return [(moved(part, 0, -cols), part) for cols, part in found if part]
+
+
+def overlap_around(grid: GeoBox, window: Window) -> Window | None:
+    """The smallest part of a window that holds all that :func:`read_around` can find in it."""
+    parts = [part for part, _ in parts_around(grid, window)]
+    return union(*parts) if parts else None
+
+
+def read_around(read: Callable[[Window], Float32], grid: GeoBox, window: Window) -> Float32:
+    """Any window from the reader of a grid. Columns come around the Earth, and the rest is NaN."""
+    if overlap(window, whole(grid)) == window:
+        return read(window)
+    values = missing(window)
+    for part, own in reversed(parts_around(grid, window)):
+        values[within(part, window)] = read(own)
+    return values
+
+
 def parse_crs(crs: Any) -> pyproj.CRS:
     """Read a CRS as a user gives it: an EPSG code, a PROJ string or WKT."""
     try:
@@ -170,11 +210,37 @@ def pixel_centres(
     return transform_points(x, y, grid.crs, crs or grid.crs)
 
 
+def grid_coordinates(grid: GeoBox, x: ArrayLike, y: ArrayLike, crs: Any) -> tuple[Float64, Float64]:
+    """The x and y of points in the grid's CRS, in the turn around the Earth nearest to the grid."""
+    x, y = transform_points(x, y, crs, grid.crs)
+    if not (period := period_of(grid.crs)):
+        return x, y
+    middle, _ = grid.affine @ (grid.width / 2, grid.height / 2)
+    hair = _HAIR_PIXELS * abs(grid.affine.determinant) ** 0.5
+    if crs_of(grid).geographic:  # A pole lies in the last row, and not beyond it.
+        y = np.where(np.abs(np.abs(y) - period / 4) < hair, y - np.sign(y) * 10 * hair, y)
+    return nearest_turn(x, middle - hair / 2, period), y
+
+
 def pixel_positions(grid: GeoBox, x: ArrayLike, y: ArrayLike, crs: Any) -> tuple[Float64, Float64]:
-    """Fractional rows and columns of points in ``crs``; pixel (0, 0) spans 0 to 1."""
+    """Fractional rows and columns of points in ``crs``; pixel (0, 0) spans 0 to 1.
+
+    A longitude may be written in any turn: 181 and -179 give the same column.
+    """
     with np.errstate(invalid="ignore"):
-        cols, rows = ~grid.affine @ transform_points(x, y, crs, grid.crs)
+        cols, rows = ~grid.affine @ grid_coordinates(grid, x, y, crs)
     return rows, cols
+
+
+def lattice_points(grid: GeoBox, window: Window, count: int, crs: Any) -> tuple[Float64, ...]:
+    """The x and y in ``crs`` of ``count`` by ``count`` points, from edge to edge of a window."""
+    rows, cols = (np.linspace(first, end, count) - 0.5 for first, end in window.toranges())
+    return pixel_centres(grid, rows[:, None], cols, crs)
+
+
+def is_on_earth(grid: GeoBox) -> bool:
+    """Whether all of a grid has a place. A world map's corners and interruptions have none."""
+    return bool(np.isfinite(lattice_points(grid, whole(grid), 65, LONLAT)).all())
 
 
 def local_metric_crs(lon: float, lat: float) -> str:
@@ -183,12 +249,30 @@ def local_metric_crs(lon: float, lat: float) -> str:
 
 
 def pixel_metres(grid: GeoBox) -> tuple[float, float]:
-    """The width and height on the ground of the pixel at the grid's middle."""
-    row, col = (grid.height - 1) / 2, (grid.width - 1) / 2
-    rows, cols = row + np.array([0, -0.5, 0, 0.5]), col + np.array([-0.5, 0, 0.5, 0])
-    lon, lat = pixel_centres(grid, rows, cols, LONLAT)
-    width, height = WGS84.inv(lon[:2], lat[:2], lon[2:], lat[2:])[2]
+    """The width and height on the ground of the pixel at the grid's middle.
+
+    If the middle has no place on Earth, they are the medians of pixels from all over the grid.
+    """
+    sides = _sides(grid, np.array([0.5]))
+    if np.isnan(sides).any():
+        sides = _sides(grid, np.linspace(0, 1, 65))
+        sides = sides[:, ~np.isnan(sides).any(axis=0)]
+    if not sides.size:
+        west, south, east, north = grid.boundingbox
+        raise GeosocError(
+            f"A raster that spans x {west:g} to {east:g} and y {south:g} to {north:g} has no place "
+            f"on Earth in {crs_name(grid.crs)}. Check its CRS."
+        )
+    width, height = np.median(sides, axis=1)
     return float(width), float(height)
+
+
+def _sides(grid: GeoBox, shares: Float64) -> Float64:
+    """The widths and heights in metres of pixels at these shares of the way down and across."""
+    rows, cols = np.meshgrid(shares * (grid.height - 1), shares * (grid.width - 1))
+    down, right = np.array([[0, -0.5, 0, 0.5], [-0.5, 0, 0.5, 0]])[:, :, None]
+    lon, lat = pixel_centres(grid, rows.ravel() + down, cols.ravel() + right, LONLAT)
+    return np.asarray(WGS84.inv(lon[:2], lat[:2], lon[2:], lat[2:])[2])
 
 
 def cell_areas(grid: GeoBox, rows: ArrayLike, cols: ArrayLike) -> Float64:
@@ -213,12 +297,21 @@ def pixel_areas(grid: GeoBox, window: Window) -> Float64:
         known = np.linspace(first, end - 1, int(np.ceil((end - 1 - first) / step)) + 1)
         knots.append(known)
         spreads.append([np.interp(np.arange(first, end), known, one) for one in np.eye(len(known))])
-    areas = cell_areas(grid, knots[0][:, None], knots[1][None, :])
+    with np.errstate(invalid="ignore"):
+        areas = cell_areas(grid, knots[0][:, None], knots[1][None, :])
+        if 0 < np.isnan(areas).mean() < 1:  # The edge of the world runs through the window.
+            return np.nan_to_num(cell_areas(grid, *np.ogrid[window.toslices()]))
     return np.transpose(spreads[0]) @ np.nan_to_num(areas) @ np.array(spreads[1])
 
 
 def lonlat_bounds(grid: GeoBox) -> tuple[float, float, float, float]:
     """West, south, east and north. West exceeds east across the antimeridian."""
+    if not is_on_earth(grid):
+        lon, lat = lattice_points(grid, whole(grid), 65, LONLAT)
+        bounds = bounds_of_lattice(lon, lat, 360)
+        west, south, east, north = bounds.clip([-540, -90] * 2, [540, 90] * 2).tolist()
+        west, east = nearest_turn([west, east], 0, 360) if east - west < 360 else (-180, 180)
+        return float(west), south, float(east), north
     transformer = _transformer(str(grid.crs), LONLAT)
     return transformer.transform_bounds(*grid.boundingbox.bbox, densify_pts=21)
 

@@ -21,10 +21,20 @@ from rasterio.windows import Window
 from geosoc.core.arrays import Float32
 from geosoc.core.errors import GeosocError
 from geosoc.covariates.source import Job
-from geosoc.grid import describe_extent, moved, subgrid, tile_window, whole, within
+from geosoc.grid import (
+    describe_extent,
+    moved,
+    overlap_around,
+    padded,
+    read_around,
+    subgrid,
+    tile_window,
+    whole,
+    within,
+)
 from geosoc.io.rasters import Raster, open_dataset, open_raster
 from geosoc.io.rasters.raster import is_among
-from geosoc.io.warp import coarsening, native_window, warp
+from geosoc.io.warp import coarsening, covering, native_window, warp
 
 #: Gives each named layer for a window of the lattice.
 LatticeReader = Callable[[Window], Iterable[tuple[str, Float32]]]
@@ -118,12 +128,17 @@ def _clip(layers: Mapping[str, NativeLayer], grid: GeoBox, folder: Path, name: s
         unfinished = path.with_suffix(".part")
         _write(layer, window_under(grid, layer.grid, name), unfinished)
         unfinished.replace(path)
-    return open_raster(path, nodata=np.nan)
+    # A GeoTIFF cannot hold every CRS, such as that of a rotated pole.
+    return open_raster(path, nodata=np.nan, crs=str(layer.grid.crs))
 
 
 def window_under(grid: GeoBox, native: GeoBox, name: str) -> Window:
-    """The native pixels that warping the layer ``name`` to the grid can need."""
-    window = native_window(native, grid, whole(grid), 1)
+    """The native pixels that warping the layer ``name`` to the grid can need.
+
+    Across the seam of a global layer they run on past its edge, so read them with ``read_around``.
+    """
+    cover = covering(native, grid, whole(grid))
+    window = cover and overlap_around(native, padded(cover, 1))
     if window is None:
         raise GeosocError(
             f"The files for '{name}' ({describe_extent(native)}) lie outside the region "
@@ -131,7 +146,7 @@ def window_under(grid: GeoBox, native: GeoBox, name: str) -> Window:
         )
     # Room for the resampling kernel, and for edges that curve between the points tested.
     pad = 4 * math.ceil(max(coarsening(native, grid))) + min(window.width, window.height) // 50
-    return native_window(native, grid, whole(grid), pad) or window
+    return overlap_around(native, padded(cover, pad)) or window
 
 
 def _write(layer: NativeLayer, window: Window, path: Path) -> None:
@@ -144,8 +159,8 @@ def _write(layer: NativeLayer, window: Window, path: Path) -> None:
     ) as file:
         for top in range(0, part.height, rows):
             strip = Window(0, top, part.width, min(rows, part.height - top))
-            values = layer.read_native(moved(strip, window.row_off, window.col_off))
-            file.write(values, 1, window=strip)
+            placed = moved(strip, window.row_off, window.col_off)
+            file.write(read_around(layer.read_native, layer.grid, placed), 1, window=strip)
 
 
 def _cut(values: Float32, window: Window) -> Float32:

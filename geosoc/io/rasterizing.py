@@ -11,6 +11,7 @@ from rasterio.windows import Window
 
 from geosoc.core.arrays import Float32, Float64
 from geosoc.grid import BLOCK, missing, tiles_of, within
+from geosoc.io.projecting import onto_grid, polygon_parts
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -42,8 +43,9 @@ class Edges:
 
     @classmethod
     def of(cls, shapes: "gpd.GeoSeries", grid: GeoBox) -> "Edges":
-        """The edges of shapes in the grid's CRS. Their index holds their values."""
-        polygons, shape_of = shapely.get_parts(shapes.to_numpy(), return_index=True)
+        """The edges of shapes in any CRS. Their index holds their values."""
+        placed = onto_grid(shapes.to_numpy(), shapes.crs or grid.crs, grid)
+        polygons, shape_of = polygon_parts(placed)
         rings, polygon_of = shapely.get_rings(polygons, return_index=True)
         counts = shapely.get_num_coordinates(rings)
         with np.errstate(invalid="ignore"):

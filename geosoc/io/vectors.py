@@ -1,17 +1,20 @@
 """Polygons from any vector file."""
 
 import hashlib
+import re
 import zipfile
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import numpy as np
 import shapely
-from odc.geo.geobox import GeoBox
 
 from geosoc.core.errors import GeosocError, listing
+from geosoc.core.feedback import caveat
 from geosoc.grid import crs_name
+from geosoc.io.projecting import Shapes, joined, mended, polygon_parts, project, valid_polygons
 from geosoc.io.sidecars import no_sidecars
+from geosoc.longitudes import period_of
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -19,6 +22,10 @@ if TYPE_CHECKING:
 Polygons: TypeAlias = Union[str, Path, "gpd.GeoDataFrame", "gpd.GeoSeries"]
 
 _ZIPPED = (".shp", ".gpkg", ".geojson", ".kml", ".fgb")
+# GDAL's codes for a layer of any geometry with heights or measures, which pyogrio does not know.
+_ANY_GEOMETRY = (2**31, 1000, 2000, 3000)
+# A ring of less than this height is no band around the world.
+_LOWEST_BAND_DEGREES = 30
 
 
 def is_vector(source: Any) -> bool:
@@ -26,7 +33,6 @@ def is_vector(source: Any) -> bool:
     # Asking pyogrio would load pandas, which a build from rasters can do without.
     if isinstance(source, str | Path) and Path(source).suffix.lower() in (".tif", ".tiff"):
         return False
-    import pyogrio
     from pyogrio.errors import DataSourceError
 
     if hasattr(source, "geometry"):
@@ -34,10 +40,20 @@ def is_vector(source: Any) -> bool:
     path = _split_layer(source)[0]
     try:
         with no_sidecars():
-            layers = pyogrio.list_layers(gdal_name(path))
+            layers = list_layers(gdal_name(path))
     except DataSourceError:
         return Path(path).suffix.lower() in (".shp", ".geojson")
     return any(geometry for _, geometry in layers)
+
+
+def list_layers(dataset: str) -> list[tuple[str, str | None]]:
+    """The name and the type of geometry of each layer. After this, pyogrio can read any of them."""
+    import pyogrio
+    from pyogrio._geometry import GEOMETRY_TYPES
+
+    for code in _ANY_GEOMETRY:
+        GEOMETRY_TYPES.setdefault(code, "Unknown")
+    return [(name, kind) for name, kind in pyogrio.list_layers(dataset)]
 
 
 def gdal_name(path: str | Path) -> str:
@@ -82,17 +98,20 @@ def read_polygons(source: Polygons) -> "gpd.GeoDataFrame":
     if frame.crs is None:
         raise GeosocError(f"'{name}' has no CRS. Set one in a GIS; a Shapefile needs its .prj.")
     shapes = frame.geometry.to_numpy().copy()
-    # A collection may hold lines as well.
+    # A collection may hold lines as well, and other collections.
     is_mixed = shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION
-    odd = is_mixed | shapely.has_z(shapes) | ~shapely.is_valid(shapes)
-    flat = shapely.force_2d(shapes[odd])
-    shapes[odd] = shapely.make_valid(flat, method="structure", keep_collapsed=False)
+    mixed = shapes[is_mixed]
+    shapes[is_mixed] = joined(mixed, np.arange(len(mixed)), len(mixed))
+    if frame.crs.is_geographic:
+        _take_short_ways(shapes, frame.crs, name)
+    odd = shapely.has_z(shapes) | ~shapely.is_valid(shapes)
+    shapes[odd] = valid_polygons(shapely.force_2d(shapes[odd]))
     repaired = gpd.GeoSeries(shapes, frame.index, frame.crs, name=frame.geometry.name)
     frame = frame.set_geometry(repaired)[shapely.area(shapes) > 0]
     if frame.empty:
         raise GeosocError(f"'{name}' holds no polygons.")
     west, south, east, north = frame.total_bounds
-    if frame.crs.is_geographic and (max(-west, east) > 360 or max(-south, north) > 90.001):
+    if frame.crs.is_geographic and (max(-west, east) > 540 or max(-south, north) > 90.001):
         raise GeosocError(
             f"'{name}' says that it is in degrees ({crs_name(frame.crs)}), but spans x {west:g} "
             f"to {east:g} and y {south:g} to {north:g}. Set its true CRS in a GIS."
@@ -100,24 +119,38 @@ def read_polygons(source: Polygons) -> "gpd.GeoDataFrame":
     return frame
 
 
+def _take_short_ways(shapes: Shapes, crs: Any, name: str) -> None:
+    """Mend the shapes with an edge such as from 179 to -179, which a GIS leaves on reprojecting.
+
+    Read as a straight line, that edge runs around the world. It is so read only in a ring that is
+    then a broad band and does not cross itself. An edge of a whole turn has no short way.
+    """
+    period, (west, south, east, north) = period_of(crs), shapely.bounds(shapes).T
+    readings = set()
+    for at in np.flatnonzero((east - west > 0.75 * period) & (np.maximum(north, -south) <= 90)):
+        parts = polygon_parts(shapes[[at]])[0]
+        for number, part in enumerate(parts):
+            x, y = shapely.get_coordinates(part.exterior).T
+            steps = np.abs(np.diff(x)) / period
+            if ((steps > 0.75) & (steps < 1 - 1e-9)).any():
+                is_band = np.ptp(y) >= _LOWEST_BAND_DEGREES and part.exterior.is_simple
+                readings.add(bool(is_band))
+                if not is_band:
+                    parts[number] = mended(part, crs)
+                    shapes[at] = joined(parts, np.zeros(len(parts), np.intp), 1)[0]
+    edge = f"'{name}' has an edge whose ends are over 270° of longitude apart. It is taken to run"
+    if False in readings:
+        caveat("map", f"{edge} the short way. For the long way, add a vertex in its middle.")
+    if True in readings:
+        caveat("map", f"{edge} the long way. For the short way, write 181 for -179, and so on.")
+
+
 def reproject(frame: "gpd.GeoDataFrame", crs: Any) -> "gpd.GeoDataFrame":
-    """Move polygons to another CRS, adding vertices so that long edges bend as they should."""
+    """Move polygons to another CRS, as :func:`geosoc.io.projecting.project` does."""
     if frame.crs == str(crs):
         return frame
-    west, south, east, north = frame.total_bounds
-    longest = max(east - west, north - south) / 200
-    return frame.set_geometry(frame.geometry.segmentize(longest)).to_crs(str(crs))
-
-
-def near(shapes: "gpd.GeoSeries", grid: GeoBox) -> "gpd.GeoSeries":
-    """The parts of shapes around a grid. Far parts of the world may have no place in its CRS."""
-    around = grid.pad(max(grid.shape) // 10 + 1).footprint(str(shapes.crs)).boundingbox
-    if not np.isfinite(around).all():
-        return shapes
-    clipped, bounds = shapes.copy(), shapes.bounds.to_numpy()
-    beyond = ((bounds[:, :2] < around.bbox[:2]) | (bounds[:, 2:] > around.bbox[2:])).any(axis=1)
-    clipped.array[beyond] = shapes[beyond].clip_by_rect(*around).array
-    return clipped[~clipped.is_empty]
+    shapes = project(frame.geometry.to_numpy(), frame.crs, crs)
+    return frame.set_geometry(shapes, crs=str(crs))
 
 
 def digest(shapes: "gpd.GeoSeries") -> str:
@@ -138,11 +171,17 @@ def _read_file(source: str | Path) -> "gpd.GeoDataFrame":
     import pyogrio
     from pyogrio.errors import DataLayerError, DataSourceError
 
+    def holds_polygons(name: str) -> bool:
+        shapes = pyogrio.read_dataframe(dataset, name, columns=[], on_invalid="fix").geometry
+        return bool(len(polygon_parts(shapes.to_numpy())[0]))
+
     path, layer = _split_layer(source)
     dataset = gdal_name(path)
     try:
-        layers = pyogrio.list_layers(dataset)
-        names = [name for name, kind in layers if kind and ("Polygon" in kind or "Unknown" in kind)]
+        kinds = {name: kind or "" for name, kind in list_layers(dataset)}
+        names = [name for name in kinds if re.search("Polygon|Unknown|Collection", kinds[name])]
+        if len(names) > 1 and layer is None:
+            names = [name for name in names if "Polygon" in kinds[name] or holds_polygons(name)]
         if not names:
             raise GeosocError(f"'{path}' holds no polygons.")
         if len(names) > 1 and layer is None:

@@ -24,11 +24,13 @@ from geosoc.core.errors import GeosocError
 from geosoc.core.feedback import caveat
 from geosoc.grid import BLOCK, blocks, missing, pixel_areas, pixel_metres, pixel_positions
 from geosoc.io.arrays import ArrayPixels
+from geosoc.io.projecting import into_turn, valid_polygons
 from geosoc.io.rasters import open_raster
 from geosoc.io.regions import Region, read_region
 from geosoc.io.vectors import Polygons, is_vector, read_polygons, split_column
+from geosoc.longitudes import period_of
 from geosoc.maps.zonal.result import WHOLE_REGION
-from geosoc.maps.zonal.zones import ClassZones, PolygonZones, read_zones, valid_polygons
+from geosoc.maps.zonal.zones import ClassZones, PolygonZones, read_zones
 from geosoc.monitoring.footprint import Footprint, LandPixels
 from geosoc.stack.inputs import StackInputs
 from geosoc.stack.store import Stack
@@ -302,7 +304,7 @@ def _own_grid(strata: Any, regions: Sequence[Region]) -> GeoBox:
     if rasters := [region.raster for region in regions if region.raster is not None]:
         return rasters[0].grid
     outline = outlines[0]
-    west, south, east, north = outline.total_bounds
+    west, south, east, north = Region(outline).bounds(outline.crs)
     margin = 2 * _GPS_METRES / (100_000 if outline.crs.is_geographic else 1)
     bounds = west - margin, south - margin, east + margin, north + margin
     size = (max(east - west, north - south) + 2 * margin) / (BLOCK - 1)
@@ -314,8 +316,9 @@ def _polygons(
 ) -> PolygonZones | None:
     """What the strata's polygons and the regions' have in common, if there are any."""
     if strata is not None:
-        shapes = strata.frame.geometry.array
-        if (excess := shapely.area(shapes).sum() / shapes.union_all().area - 1) > _MOST_OVERLAP:
+        shapes = into_turn(strata.frame.geometry.to_numpy(), 0, period_of(strata.frame.crs))
+        excess = shapely.area(shapes).sum() / shapely.union_all(shapes).area - 1
+        if excess > _MOST_OVERLAP:
             raise GeosocError(
                 f"The polygons of --strata overlap on {excess:.1%} of their area, and a place can "
                 "lie in only one stratum. Remove the overlaps in a GIS."

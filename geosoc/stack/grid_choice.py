@@ -23,6 +23,7 @@ from geosoc.grid import (
 from geosoc.io.arrays import ArrayPixels
 from geosoc.io.rasters import open_raster
 from geosoc.io.regions import Region
+from geosoc.longitudes import nearest_turn
 
 _FINEST_METRES = 0.1
 _WIDEST_UTM_DEGREES = 12
@@ -46,7 +47,7 @@ def choose_grid(
     # Ties are broken by the grids themselves, so that the order of the layers has no effect.
     base = min(native, key=_fineness, default=None)
     if base is not None and crs is None and resolution is None and _is_north_up(base):
-        grid = subgrid(base, region.window_in(base, "the rasters")) if region else base
+        grid = region.cut_from(base, "the rasters") if region else base
     else:
         grid = _new_grid(base, region, crs, resolution)
     limits.check(
@@ -64,7 +65,10 @@ def _fineness(grid: GeoBox) -> tuple[float, int, str]:
 
 
 def _is_north_up(grid: GeoBox) -> bool:
-    return grid.affine.b == grid.affine.d == 0 and grid.affine.a > 0 > grid.affine.e
+    """A grid about a rotated pole is not, and no GeoTIFF of a map could hold its CRS."""
+    crs = parse_crs(str(grid.crs))
+    is_upright = grid.affine.b == grid.affine.d == 0 and grid.affine.a > 0 > grid.affine.e
+    return is_upright and not (crs.is_geographic and crs.is_derived)
 
 
 def _new_grid(
@@ -73,7 +77,7 @@ def _new_grid(
     if region is None:
         if base is None:
             raise GeosocError("Nothing says where the stack lies. Give --region, --bbox or --like.")
-        region = Region.of(base.extent.geom, base.crs)
+        region = Region.under(base)
     if resolution is None:
         if base is None:
             raise GeosocError("No raster sets the size of a pixel. Give --resolution in metres.")
@@ -106,14 +110,10 @@ def _default_crs(base: GeoBox | None, region: Region) -> pyproj.CRS:
         metres = abs(base.affine.determinant) ** 0.5 * own.axis_info[0].unit_conversion_factor
         if all(abs(side / metres - 1) < 0.05 for side in pixel_metres(base)):
             return own
-    west, south, east, north = region.lonlat_bounds()
-    corners = region.to_crs(LONLAT).outline.get_coordinates()
-    if east - west > 180 and (corners.x.abs() > 90).all():
-        raise GeosocError(
-            "The region crosses the antimeridian. Give a --crs that is continuous there, "
-            "such as EPSG:3832, or build a stack for each side."
-        )
-    lon, lat = (west + east) / 2, (south + north) / 2
+    west, south, east, north = region.bounds(LONLAT)
+    lon, lat = float(nearest_turn((west + east) / 2, 0, 360)), (south + north) / 2
+    if east - west > 350 and south * north > 0:  # The region lies around a pole.
+        lon, lat = 0, math.copysign(90, lat)
     if east - west > _WIDEST_UTM_DEGREES or not -80 < lat < 84:
         return parse_crs(local_metric_crs(lon, lat))
     return parse_crs((32601 if lat >= 0 else 32701) + int((lon + 180) // 6) % 60)

@@ -11,7 +11,7 @@ from rasterio.io import MemoryFile
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
-from geosoc.grid import pixel_centres, pixel_positions, whole
+from geosoc.grid import pixel_centres, pixel_positions, transform_points, whole
 from geosoc.io.warp import coarsening, native_positions, resampling, warp
 
 HOMOLOSINE = "+proj=igh +datum=WGS84"
@@ -107,14 +107,19 @@ def test_positions_hold_where_a_projection_breaks(place):
 @pytest.mark.parametrize("method", ["bilinear", "average"])
 @pytest.mark.parametrize("place", BREAKS)
 def test_no_value_comes_from_across_a_break(place, method, monkeypatch):
-    def field(grid):
-        lon, lat = np.radians(pixel_centres(grid, *np.indices(grid.shape.yx), "EPSG:4326"))
+    def field(grid, down=0, right=0):
+        rows, cols = np.indices(grid.shape.yx)
+        lon, lat = np.radians(pixel_centres(grid, rows + down, cols + right, "EPSG:4326"))
         with np.errstate(invalid="ignore"):
             return (np.cos(lon) * np.cos(lat) + np.sin(lat)).astype(np.float32)
 
     native, grid = BREAKS[place]
     monkeypatch.setattr(resampling, "_MOST_NATIVE_PIXELS", 20_000)
     ours, truth = warped(field(native), native, grid, method), field(grid)
+    if method == "average":  # On the rim of a globe, a pixel's mean is far from its middle's.
+        steps = (np.arange(8) + 0.5) / 8 - 0.5
+        parts = np.ma.masked_invalid([field(grid, d, r) for d in steps for r in steps])
+        truth = np.where(np.isnan(truth), np.nan, parts.mean(axis=0).filled(np.nan))
     assert np.isnan(ours[np.isnan(truth)]).all()
     assert np.isnan(ours[~np.isnan(truth)]).mean() < 0.01
     assert np.nanmax(np.abs(ours - truth)) < 0.02
@@ -130,4 +135,92 @@ def test_a_pixel_is_the_same_in_any_window(method, corner, sides):
     np.testing.assert_array_equal(
         warped(CLASSES, ARCSECONDS, grid, method, window),
         warped(CLASSES, ARCSECONDS, grid, method)[window.toslices()],
+    )
+
+
+def around(lon, lat, crs, size, side, turn=0):
+    x, y = map(float, transform_points(lon, lat, "EPSG:4326", crs))
+    centred = Affine.scale(size, -size) @ Affine.translation(-side / 2, -side / 2)
+    return GeoBox((side, side), Affine.translation(x, y) @ Affine.rotation(turn) @ centred, crs)
+
+
+def supersampled(values, native, grid, side=60):
+    """The values under ``side`` by ``side`` points in each pixel, along the last axis."""
+    rows, cols = (np.indices(np.multiply(grid.shape.yx, side)) + 0.5) / side
+    x, y = transform_points(*grid.affine @ (cols, rows), grid.crs, native.crs)
+    cols, rows = np.floor(~native.affine @ (x, y)).astype(int)
+    inside = (rows >= 0) & (rows < native.height) & (cols >= 0) & (cols < native.width)
+    under = np.where(inside, values[rows * inside, cols * inside], np.nan)
+    under = under.reshape(grid.height, side, grid.width, side).swapaxes(1, 2)
+    return np.ma.masked_invalid(under.reshape(*grid.shape.yx, -1))
+
+
+SINUSOIDAL = "+proj=sinu +R=6371007.181"
+DEGREES = GeoBox((60, 360), Affine(1, 0, -180, 0, -0.25, 90), "EPSG:4326")
+ASLANT = {
+    "MODIS in Kansas": (around(-95, 40, SINUSOIDAL, 250, 200), around(-95, 40, 32615, 1500, 12)),
+    "MODIS in Siberia": (around(150, 66, SINUSOIDAL, 500, 200), around(150, 66, 32656, 700, 12)),
+    "Homolosine": (around(135, 48, HOMOLOSINE, 250, 200), around(135, 48, 4326, 0.01, 12)),
+    "the next zone": (around(18, 60, 32633, 30, 200), around(18, 60, 32634, 200, 12)),
+    "the antimeridian": (DEGREES, around(180, 80, 3413, 60_000, 12)),
+    **{
+        f"turned by {turn}, past the edge": (
+            around(15, 45, 32633, 10, 60, turn),
+            around(15.001, 45, 32633, 47, 12),
+        )
+        for turn in (4, 45, 90, 160)
+    },
+}
+
+
+@pytest.mark.parametrize("place", ASLANT)
+def test_sheared_and_turned_pixels_are_coarsened_by_area(place):
+    native, grid = ASLANT[place]
+    noise, classes = (values[: native.height, : native.width] for values in (NOISE, CLASSES))
+    under = supersampled(noise, native, grid)
+    well_covered = under.count(axis=2) > 1000
+    ours = warped(noise, native, grid, None)
+    assert np.isfinite(ours[under.count(axis=2) > 0]).all()
+    np.testing.assert_allclose(ours[well_covered], under.mean(axis=2)[well_covered], atol=0.012)
+    under, ours = supersampled(classes, native, grid), warped(classes, native, grid, "mode")
+    shares = np.ma.array([(under == code).mean(axis=2) for code in range(1, 5)])
+    chosen = (under == ours[..., None]).mean(axis=2)
+    assert (shares.max(axis=0) - chosen)[well_covered].max() < 0.02
+
+
+@pytest.mark.parametrize("method", ["average", "mode"])
+def test_shares_that_are_too_many_to_keep_give_the_same_pixels(method, monkeypatch):
+    native, grid = ASLANT["MODIS in Kansas"]
+    kept = warped(CLASSES, native, grid, method)
+    for name, value in {
+        "_KEPT_SHARES": 0,
+        "_SHARES_AT_ONCE": 900,
+        "_MOST_NATIVE_PIXELS": 3000,
+    }.items():
+        monkeypatch.setattr(resampling, name, value)
+    window = Window(0, 0, 12, 11)
+    np.testing.assert_array_equal(warped(CLASSES, native, grid, method, window), kept[:11])
+
+
+@pytest.mark.parametrize("side", [11, 12], ids=["in a pixel", "on a corner"])
+@pytest.mark.parametrize("method", ["average", "bilinear", "nearest"])
+@pytest.mark.parametrize(("lat", "crs"), [(90, 3413), (-90, 3031)])
+def test_the_pixels_around_a_pole_have_their_values(lat, crs, method, side):
+    grid = around(0, lat, crs, 100_000, side)
+    lon, lats = np.radians(pixel_centres(WORLD, *np.indices(WORLD.shape.yx)))
+    field = (100 * np.cos(lats) * np.cos(lon - 1)).astype("f4")
+    truth = supersampled(field, WORLD, grid).mean(axis=2)
+    error = np.abs(warped(field, WORLD, grid, method) - truth.filled(np.nan)).max()
+    assert error < (0.02 if method == "average" else 0.3)
+
+
+@given(
+    corner=st.tuples(st.integers(0, 6), st.integers(0, 6)),
+    method=st.sampled_from(["average", "mode"]),
+)
+def test_a_sheared_pixel_is_the_same_in_any_window(corner, method):
+    (native, grid), window = ASLANT["MODIS in Kansas"], Window(*corner, 5, 6)
+    np.testing.assert_array_equal(
+        warped(CLASSES, native, grid, method, window),
+        warped(CLASSES, native, grid, method)[window.toslices()],
     )

@@ -202,16 +202,6 @@ def test_a_shapefile_without_its_index_is_not_called_a_raster(tmp_path):
         build_stack(tmp_path / "s.zarr", layer=file, region=tmp_path / "a.shp")
 
 
-def test_a_region_across_the_antimeridian_is_refused_by_name(tmp_path):
-    file = write_raster(tmp_path / "a.tif", noise(30, 30), lonlat_grid(30))
-    fiji = gpd.GeoSeries(
-        [shapely.box(179, -17, 180, -16), shapely.box(-180, -17, -179, -16)], crs=4326
-    )
-    for area in ({"region": fiji}, {"bbox": (179, -17, -179, -16)}):
-        with pytest.raises(GeosocError, match="antimeridian"):
-            build_stack(tmp_path / "s.zarr", layer=file, resolution=100, **area)
-
-
 def test_sampling_agrees_with_rasterio_and_never_wraps_around(tmp_path):
     file = write_raster(tmp_path / "a.tif", noise(520, 600))
     stack = build_stack(tmp_path / "s.zarr", layer=file)

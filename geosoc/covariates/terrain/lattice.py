@@ -18,18 +18,18 @@ from geosoc.covariates.terrain.cells import STEPS, coarser, fit_plane, shifted
 from geosoc.covariates.terrain.dem import check_range
 from geosoc.covariates.terrain.ground import Ground, distances, survey_ground
 from geosoc.grid import (
+    columns_around,
     describe_extent,
     missing,
     moved,
     overlap,
     padded,
-    pixel_centres,
+    read_around,
     tile_window,
     whole,
-    within,
 )
 from geosoc.io.rasters import Mosaic, Pixels, mosaic
-from geosoc.io.warp import coarsening, native_window
+from geosoc.io.warp import coarsening, covering, native_window
 
 _READ_SIDE = 2048
 
@@ -79,12 +79,8 @@ class Lattice:
         (top, left), (rows, cols), native = self.origin, self.merged, self.dem.grid
         top, left = top + window.row_off * rows, left + window.col_off * cols
         wanted = Window(left, top, window.width * cols, window.height * rows)
-        values = missing(wanted)
-        for turn in {0, _columns_around_earth(native), -_columns_around_earth(native)}:
-            if part := overlap(turned := moved(wanted, 0, turn), whole(native)):
-                target = values[within(part, turned)]
-                # Only tiles on other cells are resampled. Bilinear heights would have facets.
-                np.fmax(target, self.dem.read(native, part, "cubic"), out=target)
+        # Only tiles on other cells are resampled. Bilinear heights would have facets.
+        values = read_around(lambda part: self.dem.read(native, part, "cubic"), native, wanted)
         check_range(values, "The DEM")
         return values
 
@@ -94,19 +90,13 @@ def lattice_under(grid: GeoBox, dem: Pixels) -> Lattice:
     dem = _led_by_tiles_under(grid, dem)
     native = dem.grid
     across, down = (max(1, round(span)) for span in coarsening(native, grid))
-    corners = np.linspace(-0.5, np.array(grid.shape.yx) - 0.5, 65)
-    rows, cols = positions(native, grid, corners[:, :1], corners[:, 1])
-    placed = np.isfinite(rows) & np.isfinite(cols)
     used = None
-    if placed.any():
-        top, left = (int(np.floor(axis[placed].min() + 1e-3)) for axis in (rows, cols))
-        bottom, right = (int(np.ceil(axis[placed].max() - 1e-3)) for axis in (rows, cols))
-        turn = _columns_around_earth(native)
+    if cover := covering(native, grid, whole(grid), 65, 1e-3):
+        top, left, turn = cover.row_off, cover.col_off, round(columns_around(native))
         beyond = turn if native.width >= turn else 0
         extent = Window(-left - beyond, -top, native.width + 2 * beyond, native.height)
         extent = coarser(extent, down, across)
-        under = Window(0, 0, max(right - left, 1), max(bottom - top, 1))
-        used = overlap(coarser(under, down, across), extent)
+        used = overlap(coarser(moved(cover, -top, -left), down, across), extent)
     if used is None:
         raise GeosocError(
             f"The DEM ({describe_extent(native)}) lies outside the grid ({describe_extent(grid)}). "
@@ -124,27 +114,6 @@ def _led_by_tiles_under(grid: GeoBox, dem: Pixels) -> Pixels:
     groups = [[tile for tile, _ in group.placed] for group in dem.groups]
     groups.sort(key=lambda tiles: not any(native_window(t.grid, grid, whole(grid)) for t in tiles))
     return mosaic([tile for tiles in groups for tile in tiles])
-
-
-def positions(lattice: GeoBox, grid: GeoBox, rows: Float64, cols: Float64) -> Float64:
-    """The rows and columns of pixels' centres on a lattice, whose cell 0 spans 0 to 1."""
-    x, y = pixel_centres(grid, rows, cols, lattice.crs)
-    with np.errstate(invalid="ignore"):
-        if _columns_around_earth(lattice):
-            # Longitudes run on unbroken from the grid's middle, in the lattice's own range.
-            middle, _ = pixel_centres(grid, grid.height / 2, grid.width / 2, lattice.crs)
-            own, _ = pixel_centres(lattice, lattice.height / 2, lattice.width / 2)
-            if not _columns_around_earth(grid):
-                x = x + 360 * np.round((middle - x) / 360)
-            x = x + 360 * np.round((own - middle) / 360)
-        places = np.array(~lattice.affine @ (x, y))[::-1]
-    return np.where(np.isfinite(places), places, np.nan)
-
-
-def _columns_around_earth(grid: GeoBox) -> int:
-    """How many columns make 360 degrees, or 0 if the grid is not in degrees."""
-    in_degrees = grid.crs and grid.crs.geographic and grid.axis_aligned
-    return round(360 / abs(grid.affine.a)) if in_degrees else 0
 
 
 def _merge(cells: Float32, rows: int, cols: int) -> Float32:

@@ -9,10 +9,9 @@ from rasterio.windows import Window
 
 from geosoc.core.arrays import Float32, Float64, Mask
 from geosoc.covariates.terrain.cells import nearest_known
-from geosoc.covariates.terrain.lattice import positions
 from geosoc.forms.compiling import cached
 from geosoc.grid import missing, padded
-from geosoc.io.warp import interpolated
+from geosoc.io.warp import native_positions
 
 #: Takes values on the cells, and whether they are classes. Gives the wanted pixels of the block.
 Carrier = Callable[[Float32, bool], Float32]
@@ -22,7 +21,7 @@ class Transfer:
     """Bilinear interpolation, worked out once for all measures, that loses no pixel to a hole."""
 
     def __init__(self, lattice: GeoBox, grid: GeoBox, window: Window, wanted: Mask) -> None:
-        places = interpolated(lambda *pixels: positions(lattice, grid, *pixels), window)
+        places = native_positions(lattice, grid, window)
         self._window, self._pixels = window, np.flatnonzero(wanted)
         rows, cols = (axis.take(self._pixels) for axis in places)
         top, left = int(np.floor(rows.min())), int(np.floor(cols.min()))

@@ -10,8 +10,9 @@ from rasterio.windows import Window
 
 from geosoc.core.arrays import Float32
 from geosoc.covariates.source import BlockReader, Job
+from geosoc.io.projecting import near, project
 from geosoc.io.rasterizing import Edges
-from geosoc.io.vectors import digest, near, reproject
+from geosoc.io.vectors import digest
 from geosoc.layer import Layer
 
 if TYPE_CHECKING:
@@ -46,13 +47,13 @@ class PolygonSource:
 
     def prepare(self, job: Job, names: Collection[str]) -> BlockReader:
         """See :class:`geosoc.covariates.source.Source`."""
-        shapes = near(self.shapes, job.grid)
-        if len(shapes):
-            shapes = reproject(shapes.to_frame("geometry"), job.grid.crs).geometry
-        largest_first = np.argsort(-shapely.area(shapes.array), kind="stable")
-        return _Reader(
-            self.layer.name, Edges.of(shapes.iloc[largest_first], job.grid), self.outside
-        )
+        import geopandas as gpd
+
+        own, crs = self.shapes.to_numpy(), self.shapes.crs
+        placed = project(near(own, crs, job.grid), crs, job.grid.crs)
+        shapes = gpd.GeoSeries(placed, self.shapes.index, str(job.grid.crs))
+        largest_first = shapes.iloc[np.argsort(-shapely.area(placed), kind="stable")]
+        return _Reader(self.layer.name, Edges.of(largest_first, job.grid), self.outside)
 
 
 @dataclass(frozen=True, eq=False)

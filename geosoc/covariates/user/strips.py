@@ -16,7 +16,7 @@ from rasterio.windows import Window
 from geosoc.core.arrays import Float32
 from geosoc.covariates.native import window_under
 from geosoc.covariates.source import Job
-from geosoc.grid import BLOCK, missing, moved, overlap, subgrid, whole, within
+from geosoc.grid import BLOCK, missing, moved, overlap, read_around, subgrid, whole, within
 from geosoc.io.rasters import Pixels, Raster
 from geosoc.io.rasters.decoding import CACHE_BYTES
 from geosoc.io.warp import coarsening, native_window, warp
@@ -57,7 +57,7 @@ def decoded_if_needed(bands: Sequence[Pixels], job: Job) -> Sequence[Pixels]:
 def _copy(rasters: Sequence[Raster], under: Window, rows: int, folder: Path, top: int) -> None:
     strip = Window(0, top, under.width, min(rows, under.height - top))
     placed = moved(strip, under.row_off, under.col_off)
-    np.save(folder / f"{top}.npy", [raster.read_native(placed) for raster in rasters])
+    np.save(folder / f"{top}.npy", [read_around(r.read_native, r.grid, placed) for r in rasters])
 
 
 @dataclass(frozen=True)

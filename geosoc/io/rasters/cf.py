@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyproj
 
 from geosoc.core.arrays import Float64
 from geosoc.core.errors import GeosocError
@@ -20,8 +21,8 @@ _LONLAT = {
     "Y": re.compile(r"(?i)lat|latitude|degrees?_?n(orth)?"),
 }
 _PLANE = {
-    "X": re.compile(r"(?i)x|easting|projection_x_coordinate"),
-    "Y": re.compile(r"(?i)y|northing|projection_y_coordinate"),
+    "X": re.compile(r"(?i)x|easting|projection_x_coordinate|rlon|grid_longitude"),
+    "Y": re.compile(r"(?i)y|northing|projection_y_coordinate|rlat|grid_latitude"),
 }
 # Coordinates in single precision stray this far from their lattice.
 _UNEVEN_PIXELS = 0.25
@@ -41,7 +42,20 @@ def horizontal_axes(coordinates: Mapping[Any, Attributes]) -> tuple[Any, Any] | 
 
 def is_longitude(name: Any, attributes: Attributes) -> bool:
     """Whether a coordinate is in degrees east, which places a file that names no CRS."""
-    return _says(_LONLAT["X"], name, attributes)
+    is_rotated = attributes.get("standard_name") == "grid_longitude" or name == "rlon"
+    return _says(_LONLAT["X"], name, attributes) and not is_rotated
+
+
+def mapped_crs(mapping: Attributes) -> str | None:
+    """The CRS that the attributes of a grid mapping describe, as WKT, if they describe one."""
+    stated = dict(mapping)
+    for key, text in mapping.items():
+        if re.fullmatch(r"[-+.,{}\deE]+", str(text)) and (numbers := _numbers(mapping, key)):
+            stated[key] = numbers if len(numbers) > 1 else numbers[0]
+    try:
+        return pyproj.CRS.from_cf(stated).to_wkt()
+    except (pyproj.exceptions.CRSError, KeyError):
+        return None
 
 
 def check_even(centres: Float64, what: str) -> None:

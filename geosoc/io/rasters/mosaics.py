@@ -8,9 +8,10 @@ from odc.geo.geobox import GeoBox
 from rasterio.windows import Window, union
 
 from geosoc.core.arrays import Float32
-from geosoc.grid import crs_of, missing, moved, overlap, subgrid, whole, within
+from geosoc.grid import missing, moved, overlap, shifted_east, subgrid, whole, within
 from geosoc.io.rasters.raster import Pixels, Raster
-from geosoc.io.warp import aligned_shift, warp
+from geosoc.io.warp import aligned_shift, covering, warp
+from geosoc.longitudes import period_of, shifts_together
 
 
 @dataclass(frozen=True)
@@ -52,20 +53,33 @@ def mosaic(rasters: Sequence[Raster]) -> Pixels:
     """Join rasters of one quantity. The native grid is the first's, grown to cover them all."""
     if len(rasters) == 1:
         return rasters[0]
-    lattices: list[list[tuple[Raster, Window]]] = []
-    for raster in rasters:
-        for members in lattices:
-            if (shift := aligned_shift(members[0][0].grid, raster.grid)) is not None:
-                members.append((raster, moved(whole(raster.grid), *shift)))
+    lattices: dict[GeoBox, list[tuple[Raster, Window]]] = {}
+    for raster, own in zip(rasters, _side_by_side(rasters), strict=True):
+        for first, members in lattices.items():
+            if (shift := aligned_shift(first, own)) is not None:
+                members.append((raster, moved(whole(own), *shift)))
                 break
         else:
-            lattices.append([(raster, whole(raster.grid))])
+            lattices[own] = [(raster, whole(own))]
     groups = []
-    for members in lattices:
+    for first, members in lattices.items():
         cover = union(*(place for _, place in members))
         placed = tuple((r, moved(place, -cover.row_off, -cover.col_off)) for r, place in members)
-        groups.append(_Tiles(subgrid(members[0][0].grid, cover), placed))
+        groups.append(_Tiles(subgrid(first, cover), placed))
     grid = groups[0].grid
     for group in groups[1:]:
-        grid = grid | grid.enclosing(group.grid.footprint(crs_of(grid)))
+        if other := covering(grid, group.grid, whole(group.grid), 101, 1e-3):
+            grid = subgrid(grid, union(whole(grid), other))
     return Mosaic(grid, tuple(groups))
+
+
+def _side_by_side(rasters: Sequence[Raster]) -> list[GeoBox]:
+    """The tiles' grids, moved by whole turns so that those on both sides of 180° adjoin."""
+    grids = [raster.grid for raster in rasters]
+    periods = np.array([period_of(grid.crs) for grid in grids])
+    wests, _, easts, _ = np.transpose([grid.boundingbox.bbox for grid in grids])
+    shifts = np.zeros(len(grids))
+    for period in np.unique(periods):
+        alike = periods == period
+        shifts[alike] = shifts_together(wests[alike], easts[alike], period)
+    return list(map(shifted_east, grids, shifts.tolist()))

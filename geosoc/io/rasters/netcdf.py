@@ -1,6 +1,7 @@
-"""What GDAL leaves undone for netCDF: the order of the axes, the implied CRS, the file's length."""
+"""What GDAL leaves undone for netCDF: the order of the axes, the CRS, and the file's length."""
 
 import math
+import re
 import warnings
 from collections import defaultdict
 from contextlib import suppress
@@ -22,7 +23,7 @@ from geosoc.io.files import variable_in
 from geosoc.io.rasters import cf
 
 # GDAL does not list coordinates that have no attributes.
-_USUAL_NAMES = ("lon", "lat", "longitude", "latitude", "x", "y")
+_USUAL_NAMES = ("lon", "lat", "longitude", "latitude", "x", "y", "rlon", "rlat")
 
 
 class _Axis(NamedTuple):
@@ -44,13 +45,19 @@ def implied_crs(dataset: DatasetReader) -> str | None:
 
 
 def with_y_before_x(dataset: DatasetReader) -> str | None:
-    """A VRT of a variable whose last two dimensions are not y and x, as GDAL takes them to be."""
+    """A VRT of a variable whose last two dimensions are not y and x, as GDAL takes them to be.
+
+    So too for one about a rotated pole, which GDAL does not place.
+    """
     if not dataset.count or not (axes := _horizontal_axes(dataset)):
         return None
     y, x = axes
     dims = _dimensions(dataset, y, x)
     names = list(dims)
-    if names[-2:] == [y.name, x.name] or [dims.get(a.name) for a in axes] != _shape(y, x):
+    crs = dataset.crs.wkt if dataset.crs else _rotated_crs(dataset)
+    is_placed = dataset.crs or not crs
+    is_in_order = names[-2:] == [y.name, x.name]
+    if (is_in_order and is_placed) or [dims.get(a.name) for a in axes] != _shape(y, x):
         return None
     others = [name for name in names if name not in (y.name, x.name)]
     order = ",".join(str(names.index(name)) for name in (*others, y.name, x.name))
@@ -60,11 +67,25 @@ def with_y_before_x(dataset: DatasetReader) -> str | None:
     down, right = (-1 if step > 0 else 1 for step in (_step(y), -_step(x)))
     variable = variable_in(dataset.name) or dataset.tags(1)["NETCDF_VARNAME"]
     variable = str(PurePosixPath("/", x.path).parent / variable)
-    vrt = _empty_vrt(dataset, y, x)
+    vrt = _empty_vrt(dataset, y, x, crs or (LONLAT if x.is_longitude else None))
     for index in product(*(range(dims[name]) for name in others)):
         view = ",".join([*map(str, index), f"::{down}", f"::{right}"])
         _add_band(vrt, dataset, variable, order, view)
     return tostring(vrt, "unicode")
+
+
+def data_variables(dataset: DatasetReader) -> list[str]:
+    """A file's subdatasets, less those that only give the others' coordinates or their bounds."""
+    if dataset.driver != "netCDF":
+        return list(dataset.subdatasets)
+    auxiliary = set()
+    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        for name in dataset.subdatasets:
+            with rasterio.open(name) as variable:
+                for attributes in _attributes(variable).values():
+                    for key in ("coordinates", "bounds", "climatology"):
+                        auxiliary.update(attributes.get(key, "").split())
+    return [name for name in dataset.subdatasets if re.split("[:/]", name)[-1] not in auxiliary]
 
 
 def classic_version(file: Path) -> int | None:
@@ -86,11 +107,23 @@ def is_cut_short(file: Path) -> bool:
     return False
 
 
-def _horizontal_axes(dataset: DatasetReader) -> tuple[_Axis, _Axis] | None:
+def _attributes(dataset: DatasetReader) -> dict[str, dict[str, str]]:
     attributes: dict[str, dict[str, str]] = defaultdict(dict)
     for key, text in dataset.tags().items():
         variable, _, attribute = key.partition("#")
         attributes[variable][attribute] = text
+    return attributes
+
+
+def _rotated_crs(dataset: DatasetReader) -> str | None:
+    """The CRS of the variable's grid mapping, if that is a rotated pole."""
+    mapping = _attributes(dataset)[dataset.tags(1).get("grid_mapping", "")]
+    is_rotated = mapping.get("grid_mapping_name") == "rotated_latitude_longitude"
+    return cf.mapped_crs(mapping) if is_rotated else None
+
+
+def _horizontal_axes(dataset: DatasetReader) -> tuple[_Axis, _Axis] | None:
+    attributes = _attributes(dataset)
     for names in (list(attributes), _USUAL_NAMES):
         centres = {}
         for name in (name for name in names if cf.horizontal_axis(name, attributes[name])):
@@ -136,7 +169,7 @@ def _step(axis: _Axis) -> float:
     return float(axis.centres[-1] - axis.centres[0]) / (len(axis.centres) - 1)
 
 
-def _empty_vrt(dataset: DatasetReader, y: _Axis, x: _Axis) -> Element:
+def _empty_vrt(dataset: DatasetReader, y: _Axis, x: _Axis, crs: str | None) -> Element:
     for axis in (y, x):
         cf.check_even(axis.centres, f"The axis '{axis.name}' of '{dataset.name}'")
     rows, cols = _shape(y, x)
@@ -144,8 +177,8 @@ def _empty_vrt(dataset: DatasetReader, y: _Axis, x: _Axis) -> Element:
     transform = (x.centres.min() - width / 2, width, 0, y.centres.max() + height / 2, 0, -height)
     vrt = Element("VRTDataset", rasterXSize=str(cols), rasterYSize=str(rows))
     SubElement(vrt, "GeoTransform").text = ",".join(map(str, transform))
-    if dataset.crs or x.is_longitude:
-        SubElement(vrt, "SRS").text = dataset.crs.wkt if dataset.crs else LONLAT
+    if crs:
+        SubElement(vrt, "SRS").text = crs
     return vrt
 
 

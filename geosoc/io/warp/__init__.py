@@ -3,6 +3,7 @@
 from geosoc.io.warp.positions import (
     aligned_shift,
     coarsening,
+    covering,
     interpolated,
     native_positions,
     native_window,
@@ -13,6 +14,7 @@ __all__ = [
     "NativeReader",
     "aligned_shift",
     "coarsening",
+    "covering",
     "interpolated",
     "native_positions",
     "native_window",

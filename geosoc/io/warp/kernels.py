@@ -14,14 +14,13 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from geosoc.core.arrays import Float32, Float64
 from geosoc.forms.compiling import compiled, inlined
 from geosoc.forms.simd import load, load_where, repeat, total, where
+from geosoc.io.warp.coverage import Cells, slot_of
 
 Pair = tuple[float, float]
-Cells = NDArray[np.int32]
 
 # A position that is a rounding error away from a pixel's edge lies on it.
 _HAIR = 1e-6
@@ -217,10 +216,7 @@ def _commonest(pixels: Float32, cells: Cells, offsets: Float32, at: int, tally: 
             if math.isnan(value):
                 continue
             if not count or classes[slot] != value:
-                slot, classes[count], areas[count] = 0, value, 0
-                while classes[slot] != value:
-                    slot += 1
-                count = max(count, slot + 1)
+                slot, count = slot_of(value, classes, areas, count)
             areas[slot] += height * min(offsets[at, 3] - abs(offsets[at, 1] + c), 1)
             if areas[slot] > most + _HAIR:
                 most, commonest = areas[slot], value

@@ -3,7 +3,6 @@
 exactextract does this too, but needs a compiler on Linux for Arm and on each new Python.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -17,8 +16,8 @@ from numpy.typing import NDArray
 from rasterio.windows import Window
 
 from geosoc.core.arrays import Float64
-from geosoc.forms.compiling import cached
 from geosoc.grid import BLOCK
+from geosoc.io.warp.coverage import outline_shares
 
 _ROUNDING = 1e-9
 
@@ -87,45 +86,8 @@ class Outlines:
         boxes = strips[:, 3:].clip([top, top, left, left], [bottom, bottom, right, right])
         met = (boxes[:, 0] < boxes[:, 1]) & (boxes[:, 2] < boxes[:, 3])
         for (zone, start, stop), box in zip(strips[met, :3].tolist(), boxes[met], strict=True):
-            shares = _shares(self.edges[start:stop], *box)
+            shares = np.zeros((box[1] - box[0], box[3] - box[2]))
+            outline_shares(self.edges[start:stop], box[0], box[2], shares.shape[1], shares.ravel())
             if (covered := shares > _ROUNDING).any():
                 rows, cols = np.arange(*box[:2]) - top, np.arange(*box[2:]) - left
                 yield Coverage(zone, (rows[:, None] * block.width + cols)[covered], shares[covered])
-
-
-@cached
-def _shares(edges: Float64, top: int, bottom: int, left: int, right: int) -> Float64:
-    """The share of each pixel of a box that lies within an outline.
-
-    Each edge adds its rise to all that lies to its right, and the edges that run the other way
-    take that away again beyond the shape.
-    """
-    width = right - left
-    steps = np.zeros((bottom - top, width))
-    for edge in range(len(edges)):
-        x, y, next_x, next_y = edges[edge]
-        if y == next_y or min(x, next_x) >= right:
-            continue
-        slope, sign = (next_x - x) / (next_y - y), math.copysign(1, y - next_y)
-        high, low = max(min(y, next_y), top), min(max(y, next_y), bottom)
-        for row in range(math.floor(high), math.ceil(low)):
-            start, end = max(high, row), min(low, row + 1)
-            one, other = x - left + (start - y) * slope, x - left + (end - y) * slope
-            west, east, before = min(one, other), max(one, other), 0.0
-            for col in range(max(math.floor(west), 0), min(max(math.floor(east) + 2, 1), width)):
-                beyond = _share_to_the_right(west - col, east - col)
-                steps[row - top, col] += sign * (end - start) * (beyond - before)
-                before = beyond
-    for row in range(bottom - top):
-        for col in range(1, width):
-            steps[row, col] += steps[row, col - 1]
-    return steps
-
-
-@cached
-def _share_to_the_right(west: float, east: float) -> float:
-    """How much of the width from 0 to 1 lies, on average, to the right of a piece of an edge."""
-    if west == east:
-        return min(max(1 - west, 0.0), 1.0)
-    enters, leaves = min(max(0.0, west), east), min(max(1.0, west), east)
-    return (enters - west + (leaves - enters) * (1 - (enters + leaves) / 2)) / (east - west)

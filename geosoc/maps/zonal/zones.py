@@ -25,11 +25,20 @@ from geosoc.core.errors import GeosocError, listing, suggestion
 from geosoc.core.feedback import note
 from geosoc.grid import LONLAT, WGS84, whole
 from geosoc.io.arrays import ArrayPixels
+from geosoc.io.projecting import (
+    in_every_turn,
+    near,
+    onto_grid,
+    polygon_parts,
+    project,
+    valid_polygons,
+)
 from geosoc.io.rasters import Pixels, open_raster
 from geosoc.io.rasters.legends import declared_labels, legend_beside, read_legend
 from geosoc.io.tables import read_table
-from geosoc.io.vectors import is_vector, near, read_polygons, reproject, split_column
+from geosoc.io.vectors import is_vector, read_polygons, split_column
 from geosoc.io.warp import NativeReader, aligned_shift, coarsening, warp
+from geosoc.longitudes import period_of
 from geosoc.maps.zonal.shares import Coverage, Outlines
 from geosoc.stack.store import Stack
 
@@ -66,16 +75,16 @@ class PolygonZones:
     @classmethod
     def of(cls, frame: gpd.GeoDataFrame, grid: GeoBox) -> "PolygonZones":
         """Place the polygons on a grid."""
-        shapes = near(frame.geometry, grid)
-        kept = shapely.area(shapes.array)
-        is_uncut = np.isclose(kept, shapely.area(frame.geometry[shapes.index].array), atol=0)
-        if len(shapes):
-            shapes = reproject(shapes.to_frame("geometry"), grid.crs).geometry
-        placed = shapely.transform(shapes.to_numpy(), lambda xy: np.stack(~grid.affine @ xy.T, 1))
+        own = frame.geometry.to_numpy()
+        shapes = near(own, frame.crs, grid)
+        is_near = ~shapely.is_empty(shapes)
+        is_uncut = np.isclose(shapely.area(shapes), shapely.area(own), atol=0)[is_near]
+        shapes = onto_grid(shapes[is_near], frame.crs, grid)
+        placed = shapely.transform(shapes, lambda xy: np.stack(~grid.affine @ xy.T, 1))
         placed = valid_polygons(placed)
         extent = shapely.box(0, 0, grid.width, grid.height).buffer(_PIXEL_PLANE_TOLERANCE)
-        within = shapes.index[is_uncut & shapely.within(shapely.envelope(placed), extent)]
-        zones, pixels = shapes.index.to_numpy(), grid.width * grid.height
+        zones, pixels = frame.index[is_near].to_numpy(), grid.width * grid.height
+        within = zones[is_uncut & shapely.within(shapely.envelope(placed), extent)]
         sizes = np.bincount(zones, shapely.area(placed), len(frame)) / pixels
         outlines = Outlines.of(placed, zones, grid.height)
         beyond = _true_areas(frame.geometry.drop(within))
@@ -83,7 +92,9 @@ class PolygonZones:
 
     def cut_to(self, region: "PolygonZones") -> "PolygonZones":
         """The parts of these zones that lie in a region."""
-        outline = valid_polygons(reproject(region.frame, self.frame.crs).geometry.iloc[0])
+        crs = self.frame.crs
+        [outline] = valid_polygons(project(region.frame.geometry.to_numpy(), region.frame.crs, crs))
+        outline = in_every_turn(outline, self.frame.total_bounds, period_of(crs))
         shapely.prepare(outline)
         # Each cut goes over the whole outline, so only the zones on its border are cut.
         parts = self.frame[shapely.intersects(outline, self.frame.geometry.array)]
@@ -105,16 +116,14 @@ class PolygonZones:
         return str(self.frame["zone"].iloc[zone])
 
 
-def valid_polygons(shapes: Any) -> Any:
-    """Shapes as valid polygons, without any lines or points."""
-    return shapely.make_valid(shapes, method="structure", keep_collapsed=False)
-
-
 def _true_areas(shapes: gpd.GeoSeries) -> dict[int, float]:
-    west, south, east, north = shapely.bounds(shapes.array).T
-    dense = shapes.segmentize(np.maximum(east - west, north - south) / 200).to_crs(LONLAT)
-    oriented = zip(shapes.index, shapely.orient_polygons(dense.to_numpy()), strict=True)
-    return {zone: abs(WGS84.geometry_area_perimeter(shape)[0]) for zone, shape in oriented}
+    parts, owners = polygon_parts(shapes.to_numpy())
+    west, south, east, north = shapely.bounds(parts).T
+    dense = shapely.segmentize(parts, np.maximum(east - west, north - south) / 200)
+    oriented = shapely.orient_polygons(dense)
+    in_degrees = gpd.GeoSeries(oriented, crs=shapes.crs).to_crs(LONLAT)
+    areas = [abs(WGS84.geometry_area_perimeter(part)[0]) for part in in_degrees]
+    return dict(zip(shapes.index, np.bincount(owners, areas, len(shapes)).tolist(), strict=True))
 
 
 @dataclass(frozen=True, eq=False)
