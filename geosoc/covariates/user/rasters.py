@@ -26,7 +26,7 @@ from geosoc.covariates.user.strips import decoded_if_needed
 from geosoc.grid import crs_of, parse_crs
 from geosoc.io.arrays import ArrayPixels, horizontal_dims
 from geosoc.io.fill import StoredLayer
-from geosoc.io.rasters import Pixels, Raster, cf, mosaic, open_dataset, open_raster
+from geosoc.io.rasters import Pixels, Raster, cf, mosaic, netcdf, open_dataset, open_raster
 from geosoc.io.rasters.legends import declared_labels, legend_beside, read_legend
 from geosoc.io.rasters.raster import ask_for_crs
 from geosoc.io.vectors import is_vector
@@ -200,7 +200,7 @@ def _sign_of_classes(file: str) -> str | None:
 def _open_bands(file: str, name: str, given: str, overrides: Overrides) -> list[Raster]:
     """``name`` is that of the file or of one of its variables, and ``given`` that of the file."""
     with open_dataset(file) as dataset:
-        subdatasets = [] if dataset.count else dataset.subdatasets
+        subdatasets = [] if dataset.count else netcdf.data_variables(dataset)
         variables = {part: re.split("[:/]", part)[-1] for part in subdatasets}
         labels = {
             band: (dataset.descriptions[band - 1] or "").strip()

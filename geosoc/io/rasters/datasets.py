@@ -29,13 +29,15 @@ _CUT_SHORT = "it is cut short or damaged, so copy or download it again."
 # A TIFF's scale and nodata may lie at its end. Where they are cut off, GDAL only warns.
 _LOST_TAGS = "IO error during reading of"
 # Warnings about sound files, and about the order of axes, which is put right on opening.
-_HARMLESS = re.compile(r"ExtraSamples|Unknown field with tag|is not a \w+/[XY] dimension|Time or")
+_HARMLESS = re.compile(
+    r"ExtraSamples|Unknown field with tag|is not a \w+/[XY] dimension|Time or|axis unit degree"
+)
 # GDAL reads on without something that the file declares.
 _IGNORED = re.compile(r"(?i)ignor|not support|unsupported")
 # What it may ignore: descriptions, and what is checked or asked for later, such as a lost CRS.
 _DISPENSABLE = re.compile(
     r"(?i)exif|\.stx|vertical information|StdParallel1|valid_range|GeoTIFF tags|overview|"
-    r"Georeferencing ignored|axis unit degree|Unsupported netCDF datatype|"
+    r"Georeferencing ignored|Unsupported netCDF datatype|"
     r'"(?!Geo|GDAL|SampleFormat|Predictor)[^"]+".*tag ignored'
 )
 # By default GDAL takes a twentieth of the machine's memory.
