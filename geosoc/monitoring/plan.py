@@ -20,6 +20,7 @@ from geosoc.io.tables import Table, TableSource, read_table
 from geosoc.layer import Layer
 from geosoc.learning.applicability import Applicability
 from geosoc.learning.folds import FEWEST_GROUPS, random_folds
+from geosoc.longitudes import nearest_turn
 from geosoc.monitoring import estimators
 from geosoc.monitoring.coverage import Space, cover
 from geosoc.monitoring.descriptors import PLACES, Descriptors, clustered
@@ -88,7 +89,7 @@ class _Planner:
             width = max(len(str(len(table))), 3)
             table.insert(0, "site", [f"S{number + 1:0{width}}" for number in range(len(table))])
         lonlat = transform_points(*land.coordinates(places), land.grid.crs, LONLAT)
-        table.insert(1, "longitude", lonlat[0].round(7))
+        table.insert(1, "longitude", nearest_turn(lonlat[0], 0, 360).round(7))
         table.insert(2, "latitude", lonlat[1].round(7))
         names = [COVERAGE] if design == COVERAGE else land.names
         counts = {

@@ -19,11 +19,12 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from geosoc.core.errors import GeosocError
 from geosoc.core.feedback import text_table
 from geosoc.core.result import Result
-from geosoc.grid import LONLAT, whole
+from geosoc.grid import LONLAT, transform_points, whole
 from geosoc.io.outputs import Stage
 from geosoc.io.rasterizing import Edges
 from geosoc.io.sidecars import no_sidecars
 from geosoc.io.tables import write_csv
+from geosoc.longitudes import nearest_turn, period_of
 from geosoc.monitoring.footprint import Footprint
 from geosoc.present.colours import class_colours
 from geosoc.present.figures import dot_area, new_figure, save_figure, shortened
@@ -87,8 +88,10 @@ class SamplePlan(Result):
     @property
     def sites(self) -> gpd.GeoDataFrame:
         """The field sheet as points."""
-        points = gpd.points_from_xy(self.table["longitude"], self.table["latitude"], crs=LONLAT)
-        return gpd.GeoDataFrame(self.table, geometry=points).to_crs(self.strata.crs)
+        crs, middle = self.strata.crs, self.strata.total_bounds[::2].mean()
+        x, y = transform_points(self.table["longitude"], self.table["latitude"], LONLAT, crs)
+        points = gpd.points_from_xy(nearest_turn(x, middle, period_of(crs)), y, crs=crs)
+        return gpd.GeoDataFrame(self.table, geometry=points)
 
     def summary(self) -> str:
         """The design, its strata and its files."""

@@ -8,7 +8,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from geosoc.core.arrays import Float64
-from geosoc.grid import LONLAT, transform_points
+from geosoc.grid import LONLAT, grid_coordinates
 from geosoc.present.colours import colour_ramp
 from geosoc.present.figures import PALETTE, dot_area, new_figure, shortened
 from geosoc.present.maps import MapInfo, draw_map, map_figure
@@ -23,7 +23,7 @@ def map_with_samples(info: MapInfo, sites: pd.DataFrame) -> Figure:
     figure = map_figure(info)
     axes = figure.axes[0]
     axes.autoscale(False)
-    x, y = transform_points(sites["longitude"], sites["latitude"], LONLAT, info.grid.crs)
+    x, y = grid_coordinates(info.grid, sites["longitude"], sites["latitude"], LONLAT)
     area = min(dot_area(len(x)) / 2, 2500 / len(x))
     axes.scatter(x, y, area, "#222222", edgecolors="white", linewidths=min(area / 20, 0.5))
     return figure
@@ -99,7 +99,7 @@ def residual_map(samples: pd.DataFrame, unit: str, background: MapInfo | None) -
     if background:
         draw_map(axes, background, legend=False)
         axes.images[0].set(cmap=ListedColormap(["#E6E6E6"]))
-        x, y = transform_points(x, y, LONLAT, background.grid.crs)
+        x, y = grid_coordinates(background.grid, x, y, LONLAT)
     else:
         axes.set(xlabel="Longitude (°)", ylabel="Latitude (°)")
         axes.set_aspect(1 / np.cos(np.radians(y.mean())), adjustable="datalim")

@@ -19,7 +19,7 @@ from geosoc.covariates.user.polygons import PolygonSource
 from geosoc.covariates.user.rasters import PixelSource, raster_bands
 from geosoc.io.rasters import Pixels
 from geosoc.io.rasters.legends import read_legend
-from geosoc.io.vectors import is_vector, read_polygons
+from geosoc.io.vectors import is_vector, read_polygons, reproject
 from geosoc.layer import Layer
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def _read_features(named: Named) -> "gpd.GeoDataFrame":
     import pandas as pd
 
     frames = [read_polygons(data) for data in named.data]
-    return pd.concat([frame.to_crs(frames[0].crs) for frame in frames], ignore_index=True)
+    return pd.concat([reproject(frame, frames[0].crs) for frame in frames], ignore_index=True)
 
 
 def _polygon_classes(named: Named, overrides: Overrides) -> PolygonSource:

@@ -9,6 +9,7 @@ import pandas as pd
 from geosoc.core.errors import GeosocError
 from geosoc.core.target import Target
 from geosoc.grid import LONLAT
+from geosoc.io.projecting import into_turn
 from geosoc.io.tables import write_csv
 from geosoc.io.vectors import Polygons, read_polygons, reproject, split_column
 from geosoc.maps.zonal.zones import named_zones
@@ -28,7 +29,8 @@ def read_zones(zones: Polygons, sites: pd.DataFrame) -> gpd.GeoDataFrame:
         )
     source, column = split_column(zones) if isinstance(zones, str | Path) else (zones, None)
     name = f"'{source}'" if isinstance(source, str) else "the zones"
-    return reproject(named_zones(read_polygons(source), column, name), LONLAT)
+    named = reproject(named_zones(read_polygons(source), column, name), LONLAT)
+    return named.set_geometry(into_turn(named.geometry.to_numpy(), 0, 360), crs=LONLAT)
 
 
 def by_zone(points: gpd.GeoDataFrame, zones: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
