@@ -98,7 +98,7 @@ def in_every_turn(shape: shapely.Geometry, bounds: Float64, period: float) -> sh
 
 def project(shapes: Shapes, source: Any, target: Any) -> Shapes:
     """Carry polygons to another CRS. If its x is periodic, they may come to lie in any turn."""
-    if not len(shapes) or parse_crs(str(source)) == str(target):
+    if not len(shapes) or str(source) == str(target) or parse_crs(str(source)) == str(target):
         return shapes
     shapes = together(shapes, period_of(source))
     west, south, east, north = shapely.total_bounds(shapes)

@@ -29,6 +29,8 @@ _POSITION_ERROR_PIXELS = 1e-4
 # A side of a pixel's box, or of its quadrilateral, may be off by this share of the pixel.
 _OUTLINE_ERROR = 0.02
 _LATTICE_STEP = 32
+# Where a cell of the lattice is checked. At its very middle, breaks on both sides would cancel.
+_PROBE = 15
 # For each pixel between two nodes, the Lagrange weights of those and of the next on either side.
 _WEIGHTS = np.ascontiguousarray(
     (
@@ -168,10 +170,10 @@ def interpolated(exact: Callable[[Float64, Float64], Float64], window: Window) -
         np.arange(first // step - 1, (end - 1) // step + 3) * step for first, end in spans
     )
     nodes = exact(rows[:, None], cols)
-    middles = exact(rows[1:-2, None] + step // 2, cols[1:-2] + step // 2)
-    guesses = np.empty_like(middles)
-    interpolate(nodes, _WEIGHTS[:, [step // 2]].copy(), 0, 0, guesses)
-    is_smooth = (np.abs(guesses - middles) <= _POSITION_ERROR_PIXELS).all(axis=0)
+    probes = exact(rows[1:-2, None] + _PROBE, cols[1:-2] + _PROBE)
+    guesses = np.empty_like(probes)
+    interpolate(nodes, _WEIGHTS[:, [_PROBE]].copy(), 0, 0, guesses)
+    is_smooth = (np.abs(guesses - probes) <= _POSITION_ERROR_PIXELS).all(axis=0)
     fields = np.empty((len(nodes), window.height, window.width))
     top, left = int(window.row_off % step), int(window.col_off % step)
     interpolate(nodes, _WEIGHTS, top, left, fields)
