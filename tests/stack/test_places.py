@@ -68,6 +68,7 @@ GRIDS = {
     "past -180": grid_at(-183, -15, 0.5, 10, 12),
     "past 360": grid_at(354, 60, 1.5, 8, 8),
     "around the world": grid_at(20, 60, 3, 8, 120),
+    "in very large pixels": grid_at(-90, 60, 5, 8, 72),
     "Mercator past its edge": grid_at(19.8e6, -1.7e6, 20_000, 20, 30, "EPSG:3857"),
     "Alaska": grid_at(-2.2e6, 1.2e6, 90_000, 12, 14, "EPSG:3338"),
 }
@@ -273,6 +274,44 @@ def test_a_plan_covers_both_sides_and_its_sheet_comes_back(tmp_path, shape, grid
         table = geosoc.estimate(sheet, target="soc", unit="percent", **land).table
         assert (table["n"][0], table["area_ha"][0]) == pytest.approx((40, hectares(FIJI)), rel=1e-3)
     assert "reach beyond" not in caplog.text
+
+
+def test_a_zone_across_the_seam_of_a_global_map_is_whole(tmp_path):
+    stack = build_stack(tmp_path / "s.zarr", layer=raster(tmp_path, grid_at(-180, 0, 1, 30, 360)))
+    lon, lat, rain = (values.ravel()[::151] for values in (*lonlat(stack.grid), field(stack.grid)))
+    samples = pd.DataFrame(
+        {"longitude": lon % 360, "latitude": lat, "soc": rain / 20 - 21 + lat % 0.3}
+    )
+    model = geosoc.train(
+        samples, stack=stack, target="soc", unit="percent", model="mlr", cv="random"
+    )
+    geosoc.predict_map(model, stack=stack, output=tmp_path / "map.tif")
+    zones = frame(FIJI, FIJI_CUT, shapely.box(-182, -18, -178, -16))
+    table = geosoc.zonal(model, map=tmp_path / "map.tif", zones=zones).table[1:]
+    assert table["mapped_ha"].tolist() == pytest.approx([hectares(FIJI)] * 3, rel=1e-3)
+    assert table["missing_ha"].tolist() == pytest.approx([0] * 3, abs=1)
+    assert np.ptp(table["mean"]) < 1e-9
+
+
+@pytest.mark.parametrize("world", [name for name, grid in WORLDS.items() if grid.affine.a > 0])
+def test_the_terrain_of_a_global_dem_has_no_gap(tmp_path, world):
+    band = WORLDS[world][100:112, :]
+    stack = build_stack(
+        tmp_path / "s.zarr", dem=raster(tmp_path, band), dem_unit="m", terrain="elevation,slope,twi"
+    )
+    known = np.isfinite(layer_of(stack, "elevation"))
+    assert known.all()
+    assert all(np.isfinite(layer_of(stack, name))[known].all() for name in stack.layers)
+
+
+def test_tiles_in_degrees_and_in_utm_across_the_antimeridian(tmp_path):
+    raster(tmp_path, grid_at(178, -16, 0.05, 20, 30), "t1")
+    raster(tmp_path, grid_at(740e3, 8.23e6, 5e3, 22, 40, "EPSG:32760"), "t2")
+    stack = build_stack(tmp_path / "s.zarr", layer=f"rain={tmp_path}/t*.tif")
+    assert stack.grid.boundingbox.range_x == pytest.approx((178, 181.15), abs=0.06)
+    np.testing.assert_allclose(
+        layer_of(stack, "rain")[3:15, :60], field(stack.grid)[3:15, :60], atol=0.03
+    )
 
 
 def test_a_region_around_a_pole_gets_a_grid_around_it(tmp_path):

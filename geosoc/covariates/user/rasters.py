@@ -23,9 +23,10 @@ from geosoc.covariates.source import BlockReader, Job
 from geosoc.covariates.user.files import Named
 from geosoc.covariates.user.overrides import Overrides
 from geosoc.covariates.user.strips import decoded_if_needed
-from geosoc.grid import crs_of, parse_crs
+from geosoc.grid import parse_crs
 from geosoc.io.arrays import ArrayPixels, horizontal_dims
 from geosoc.io.fill import StoredLayer
+from geosoc.io.projecting import onto_grid
 from geosoc.io.rasters import Pixels, Raster, cf, mosaic, netcdf, open_dataset, open_raster
 from geosoc.io.rasters.legends import declared_labels, legend_beside, read_legend
 from geosoc.io.rasters.raster import ask_for_crs
@@ -247,7 +248,8 @@ def _open_band(file: str, band: int, name: str, given: str, tags: dict[str, Any]
 def check_are_tiles(rasters: Sequence[Raster], name: str) -> None:
     """Files on top of each other are different layers, and a mosaic would hide all but one."""
     for first, second in pairwise(rasters):
-        one, other = first.grid.extent, second.grid.footprint(crs_of(first.grid))
+        one = first.grid.extent.geom
+        [other] = onto_grid(np.array([second.grid.extent.geom]), second.grid.crs, first.grid)
         if (one & other).area > 0.9 * (one | other).area:
             raise GeosocError(
                 f"'{first.path}' and '{second.path}' cover the same ground, so they are not tiles "
