@@ -245,7 +245,7 @@ def is_on_earth(grid: GeoBox) -> bool:
 
 def local_metric_crs(lon: float, lat: float) -> str:
     """An equal-area CRS in metres around a place, in which distances are nearly true."""
-    return f"+proj=laea +lon_0={lon:.2f} +lat_0={lat:.2f} +datum=WGS84 +units=m +no_defs"
+    return f"+proj=laea +lon_0={round(lon, 6)} +lat_0={lat:.2f} +datum=WGS84 +units=m +no_defs"
 
 
 def pixel_metres(grid: GeoBox) -> tuple[float, float]:

@@ -76,7 +76,7 @@ class Job:
         gpd.GeoDataFrame({"name": list(shapes)}, geometry=placed, crs=4326).to_file(path)
         return path
 
-    def run(self, projected):
+    def run(self, projected, learner="mlr"):
         crs = f"+proj=tmerc +lon_0={self.written(0, WAYS[0])!r} +datum=WGS84"
         stack = geosoc.build_stack(
             self.folder / "stack.zarr",
@@ -93,7 +93,7 @@ class Job:
             {"longitude": longitudes, "latitude": LAT + POINTS[:, 1], "soc": CARBON}
         )
         model = geosoc.train(
-            samples, stack=stack, target="soc", unit="percent", model="mlr", cv="random"
+            samples, stack=stack, target="soc", unit="percent", model=learner, cv="random"
         )
         geosoc.predict_map(model, stack=stack, output=self.folder / "map.tif")
         zones, region = self.polygons("zones", **HALVES), self.polygons("within", region=REGION)
@@ -129,3 +129,11 @@ def test_a_job_shifted_by_any_longitude_gives_the_same_pixels(
     for name, expected in at_home[projected].items():
         assert np.isfinite(expected).mean() > 0.7
         np.testing.assert_allclose(found[name], expected, rtol=1e-4, atol=1e-5, err_msg=name)
+
+
+def test_so_does_a_model_that_learns_from_location(tmp_path_factory):
+    home, away = (
+        Job(tmp_path_factory.mktemp("job"), meridian, WAYS[:1] * 11).run(True, "auto")["map"]
+        for meridian in (20, 179.9137)
+    )
+    np.testing.assert_allclose(away, home, rtol=1e-5)
