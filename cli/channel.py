@@ -12,6 +12,7 @@ the texts that are ``typed`` for each key. Each line of stdout is then a JSON ``
 ``result``, ``error``, ``mismatch``
     The end: the summary and the ``files`` of the manifests; why it failed; or geosoc's version,
     if its table is another. If a project's step failed, ``cause`` is that step's own message.
+    An error also has any open ``questions``, as data.
 
 The run stops when stdin closes. That cancels it on every system, and ends it if the host dies.
 """
@@ -32,7 +33,7 @@ from geosoc.core import feedback
 from geosoc.core.errors import GeosocError
 from geosoc.core.result import Manifest, Result
 
-from .dialogs import described, marked
+from .dialogs import described, marked, marked_error
 
 
 class _Host(logging.Handler):
@@ -91,8 +92,9 @@ def _run(command: Command, typed: dict[str, list[str]]) -> dict[str, Any]:
         result = command.run(command.read(typed))
     except (GeosocError, OSError, MemoryError) as error:
         cause = error.__cause__ if isinstance(error.__cause__, GeosocError) else error
-        text, own = (marked(str(each) or "Out of memory.") for each in (error, cause))
-        return {"event": "error", "text": text, "cause": own}
+        text, own = (marked_error(each) or "Out of memory." for each in (error, cause))
+        questions = [one.as_dict() for one in getattr(error, "questions", ())]
+        return {"event": "error", "text": text, "cause": own, "questions": questions}
     text, files = marked(result.summary()), [str(path.absolute()) for path in _files(result)]
     return {"event": "result", "text": text, "failure": result.failure, "files": files}
 

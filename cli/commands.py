@@ -10,6 +10,7 @@ from geosoc.commands import Command
 from geosoc.core.errors import OptionError
 from geosoc.core.kinds import Flag, Input
 from geosoc.core.options import Option
+from geosoc.core.questions import OpenQuestions
 from geosoc.core.result import strict_json
 
 from .globs import with_globs
@@ -48,7 +49,12 @@ class TableCommand(click.Command):
             options = self.command.read({key: texts for key, texts in typed.items() if texts})
         except OptionError as error:
             ctx.fail(str(error))
-        result = self.command.run(options)
+        try:
+            result = self.command.run(options)
+        except OpenQuestions as error:
+            if ctx.params["json"]:
+                click.echo(strict_json({"questions": [one.as_dict() for one in error.questions]}))
+            raise
         click.echo(strict_json(result.as_dict()) if ctx.params["json"] else result.summary())
         if result.failure:
             raise click.ClickException(result.failure)

@@ -8,9 +8,11 @@ from importlib.metadata import version
 from typing import Any
 
 from geosoc.commands import COMMANDS, Command
-from geosoc.commands.table import respelled
+from geosoc.commands.spelling import Value
+from geosoc.commands.table import respelled, reworded
 from geosoc.core import kinds
 from geosoc.core.options import Option
+from geosoc.core.questions import OpenQuestions
 
 _KINDS = (kinds.Flag, kinds.Number, kinds.Choice, kinds.Box, kinds.Input, kinds.Output)
 _FACTS = (
@@ -57,7 +59,14 @@ def marked(message: str) -> str:
     return "\n\n".join(p if _COMMAND_LINE.search(p) else respelled(p, _mark) for p in paragraphs)
 
 
-def _mark(option: Option, value: str | None) -> str:
+def marked_error(error: BaseException) -> str:
+    """An error's message, marked likewise."""
+    return reworded(error, _mark) if isinstance(error, OpenQuestions) else marked(str(error))
+
+
+def _mark(option: Option, value: Value) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(_mark(option, each) for each in value)
     return f"⟦{option.key}={value}⟧" if value else f"⟦{option.key}⟧"
 
 

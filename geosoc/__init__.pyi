@@ -1,5 +1,6 @@
 from .commands import build_stack as build_stack
 from .commands import change as change
+from .commands import check_samples as check_samples
 from .commands import compare_bands as compare_bands
 from .commands import compare_models as compare_models
 from .commands import compare_soilgrids as compare_soilgrids
@@ -29,6 +30,8 @@ from .commands import zonal as zonal
 from .core.compute import Compute as Compute
 from .core.each_depth import DepthResults as DepthResults
 from .core.errors import GeosocError as GeosocError
+from .core.questions import OpenQuestions as OpenQuestions
+from .core.questions import Question as Question
 from .core.result import Result as Result
 from .core.target import Property as Property
 from .core.target import Target as Target

@@ -7,6 +7,9 @@ from geosoc.commands.table import command, python_function
 
 demo = command("demo", projects.DemoOptions, "project.demo:demo")
 build_stack = command("build-stack", stacks.BuildStackOptions, "stack.build:build_stack")
+check_samples = command(
+    "check-samples", samples.CheckSamplesOptions, "workflows.check_samples:check_samples"
+)
 train = command("train", models.TrainOptions, "workflows.train:train")
 predict_map = command("predict-map", maps.PredictMapOptions, "maps.prediction:predict_map")
 shap_map = command("shap-map", maps.ShapMapOptions, "maps.shap.workflow:shap_map")
@@ -52,5 +55,5 @@ export_layers = command("export", stacks.ExportOptions, "stack.export:export_lay
 diagnose = command("doctor", projects.DoctorOptions, "doctor:diagnose")
 
 plan_fetch = python_function(stacks.PlanFetchOptions, "stack.dry_run:plan_fetch")
-read_samples = python_function(samples.ReadSamplesOptions, "samples.survey:read_samples")
+read_samples = python_function(samples.ReadSamplesOptions, "workflows.check_samples:read_samples")
 read_spectra = python_function(spectra.ReadSpectraOptions, "spectra.scans:read_spectra")

@@ -13,6 +13,7 @@ from geosoc.commands.samples import (
     SampleOptions,
     TableOptions,
     organic_matter,
+    samples,
 )
 from geosoc.commands.shared import (
     GLOB,
@@ -69,12 +70,6 @@ class Learners(Several):
 def validation_scheme(*words: str) -> Choice:
     """``--cv``: one of these words or, in Python, a scikit-learn splitter."""
     return Choice("|".join(words), words, protocol="split")
-
-
-def samples() -> Any:
-    """The survey that a command reads."""
-    help = "A CSV file, workbook, GeoPackage, Shapefile or GeoJSON file."
-    return argument(Input("SAMPLES", "table"), help)
 
 
 def model_output() -> Any:

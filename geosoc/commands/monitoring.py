@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from geosoc.commands import shared
 from geosoc.commands.samples import SampleOptions
 from geosoc.commands.shared import AREA, GLOB, TABLE, ComputeOptions, SeedOptions
 from geosoc.core import limits
-from geosoc.core.errors import GeosocError, flag, listing
+from geosoc.core.errors import GeosocError, OptionError, flag, listing
 from geosoc.core.kinds import (
     COLUMN,
     Flag,
@@ -28,6 +29,7 @@ from geosoc.core.options import Options, argument, option
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from geosoc.core.each_depth import DepthResults
     from geosoc.io.tables import TableSource
     from geosoc.io.vectors import Polygons
     from geosoc.maps.given_map import MapSource
@@ -37,6 +39,9 @@ if TYPE_CHECKING:
     from geosoc.monitoring.sites import SamplePlan
     from geosoc.stack.store import StackSource
 
+HEAVIEST = "heaviest"
+
+_MASS = Number("T/HA", 1)
 _PLAN = Input("sites.gpkg", "file")
 _WHERE = several(Text("COLUMN=VALUE", also=(Mapping,)))
 _AMOUNT = Number("AMOUNT", 1e-9, 1e9)
@@ -109,8 +114,15 @@ class PlanSamplesOptions(SampleOptions, SeedOptions, ComputeOptions):
         None,
         needs=("precision", "detect"),
     )
-    pilot: TableSource | None = option(
-        TABLE, "Earlier samples that give the SD, and each stratum's.", None, needs=("target",)
+    pilot: Sequence[TableSource] = option(
+        several(TABLE),
+        "Earlier samples that give the SD, and each stratum's. For --detect, two campaigns give "
+        "the SD of changes.",
+        (),
+        needs=("target",),
+    )
+    campaign: str | None = option(
+        COLUMN, "The column that tells the campaigns of --pilot apart.", None, needs=("detect",)
     )
     target: str = option(
         COLUMN,
@@ -143,9 +155,19 @@ class DesignOptions(Options):
     strata: Any = option(
         Input("FILE[:COLUMN]", "area", plain=False, or_layer=True),
         "Without a plan, the strata in which sites were drawn at random: polygons and their "
-        "column of names, a raster of classes, or a class layer of the stack.",
+        "column of names, a raster of classes, a class layer of the stack, or a column of the "
+        "samples.",
         None,
         advanced=False,
+    )
+    stratum_area: str | None = option(
+        COLUMN,
+        "Where --strata is a column: the column of each stratum's area in hectares.",
+        None,
+        needs=("strata",),
+    )
+    with_replacement: bool = option(
+        Flag(), "A site that is listed again was drawn again, and counts again.", False
     )
     legend: Any = _legend()
     region: Polygons | None = option(
@@ -195,40 +217,66 @@ class EstimateOptions(DesignOptions, SampleOptions, ComputeOptions):
 
 @dataclass(frozen=True)
 class ChangeOptions(DesignOptions, SampleOptions, ComputeOptions):
-    r"""Measure the change between two campaigns, at revisited or independent sites.
+    r"""Measure the change between campaigns, at revisited or independent sites.
+
+    Give a table for each campaign, in the order of time, or one table and its --campaign column.
+    The result has each campaign's mean, the change from the first to the last, and a trend.
 
     Stocks are compared on equivalent soil mass, so that compaction does not count as a gain. Take
     cores deeper than --depth, such as to 50 cm for 0-30.
 
-    Example:
+    Examples:
       geosoc change 2025.csv 2030.csv --plan sites.gpkg --target soc --unit percent \
         --stock --depth 0-30 --bulk-density density -o change
+      geosoc change cores.csv --campaign year --target soc --unit percent -o change
     """
 
-    result: ClassVar[Change]
-    before: TableSource = argument(Input("BEFORE", "table"), "The first campaign's samples.")
-    after: TableSource = argument(Input("AFTER", "table"), "The second campaign's.")
+    result: ClassVar[Change | DepthResults[Change]]
+    before: TableSource = argument(
+        Input("BEFORE", "table"), "The samples of the first campaign, or of all campaigns."
+    )
+    after: TableSource | None = argument(
+        Input("AFTER", "table"), "The samples of the second campaign.", None
+    )
     output: str | Path | None = shared.output(
         Output("FOLDER", "folder"), "Where change.csv goes.", None
     )
     _: KW_ONLY
+    later: Sequence[TableSource] = argument(
+        several(Input("LATER", "table")), "The samples of any later campaigns.", ()
+    )
+    campaign: str | None = option(
+        COLUMN, "The column that tells the campaigns apart, such as a year.", None, advanced=False
+    )
+    campaign_order: str | None = option(
+        Text("NAMES"),
+        "The campaigns from first to last, joined by commas, if neither numbers nor dates show it.",
+        None,
+    )
     control: Sequence[TableSource] = option(
         Several("BEFORE AFTER", TABLE, 2),
         "Both campaigns at control sites, whose change is subtracted.",
         (),
         advanced=False,
     )
+    control_where: str | None = option(
+        Text("COLUMN=VALUE"), "The rows of the tables that are control sites.", None
+    )
     date: str | None = option(COLUMN, "The sampling date or year [default: a usual name].", None)
     years: float | None = option(
-        Number("YEARS", 0.01, 1000), "The time between the campaigns, in place of dates.", None
+        Number("YEARS", 0.01, 1000), "The time between two campaigns, in place of dates.", None
+    )
+    odd_dates: str | None = option(
+        choice("skip", "keep"), "What to do with dates that lie years from their campaign.", None
     )
     independent: bool = option(Flag(), "Pair no sites, whatever their ids and places.", False)
     fixed_depth: bool = option(
         Flag(), "Compare stocks at fixed depth alone.", False, needs=("stock",)
     )
-    reference_mass: float | None = option(
-        Number("T/HA", 1),
-        "The fine earth in which to compare stocks [default: the heaviest core's over --depth].",
+    reference_mass: float | str | None = option(
+        Text("T/HA", also=(Real,), words=(HEAVIEST,)),
+        "One mass of fine earth in which to compare all stocks, or 'heaviest' for VM0042's rule "
+        "[default: the first campaign's mass, for each revisited site or else each stratum].",
         None,
         needs=("stock",),
     )
@@ -240,3 +288,14 @@ class ChangeOptions(DesignOptions, SampleOptions, ComputeOptions):
     after_plan: SamplePlan | str | Path | None = option(
         _PLAN, "The second campaign's new sites, in the same strata.", None, needs=("plan",)
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.reference_mass not in (None, HEAVIEST):
+            try:
+                mass = _MASS.check(_MASS.parse(str(self.reference_mass)))
+            except ValueError as error:
+                raise OptionError(f"Cannot use --reference-mass: {error}") from None
+            object.__setattr__(self, "reference_mass", mass)
+        if self.control and self.control_where:
+            raise GeosocError("Give --control or --control-where, not both.")

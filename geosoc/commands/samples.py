@@ -7,23 +7,43 @@ from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from geosoc.commands.shared import TABLE, stack
+from geosoc.commands.shared import ComputeOptions, ignore_datum, output, stack
 from geosoc.core.depth import Depth, depth_text, read_depths
 from geosoc.core.errors import GeosocError, OptionError, listing
-from geosoc.core.kinds import COLUMN, CRS, Flag, Input, Several, Text, choice, several
+from geosoc.core.kinds import (
+    COLUMN,
+    CRS,
+    Choice,
+    Flag,
+    Input,
+    Number,
+    Output,
+    Several,
+    Text,
+    choice,
+    several,
+)
 from geosoc.core.options import Options, argument, option
-from geosoc.core.target import PROPERTIES, SOC, Target, find_property, named_by
+from geosoc.core.target import PROPERTIES, SOC, SOC_STOCK, Target, find_property, named_by
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from geopandas import GeoDataFrame
 
     from geosoc.io.tables import TableSource
     from geosoc.stack.store import StackSource
+    from geosoc.workflows.check_samples import SampleCheck
 
-UNIT = Text("UNIT", words=tuple(SOC.units))
+UNIT = Text("UNIT", words=(*SOC.units, *SOC_STOCK.units))
 DEPTH = Text("TOP-BOTTOM", also=(Sequence,))
 _HORIZONS = Input("TABLE", "table", columns=("target", "top", "bottom"))
 _SOURCE = Text("SOURCE", "column", also=(Real,))
+#: What ``--confirm`` can confirm.
+CONFIRMABLE = (
+    *("unit", "carbon", "quantity", "extremes", "depth", "replicates", "sites", "left-out"),
+    "pairs",
+)
 
 
 @dataclass(frozen=True)
@@ -55,7 +75,8 @@ class TargetOptions(Options):
     )
     unit: str | None = option(
         UNIT,
-        "The unit of that column, such as percent or g/kg. SOC, nitrogen and potassium need it.",
+        "The unit of that column, such as percent, g/kg or fraction; t/ha or kg/m2 if it holds "
+        "stocks. SOC, nitrogen and potassium need it.",
         None,
         advanced=False,
     )
@@ -70,15 +91,16 @@ class TargetOptions(Options):
                 f"SOC. Give --property {named.name} or, if it does hold SOC, --property soc."
             )
         target = self.as_target()
-        if target.property.summable:
-            raise GeosocError("For a stock, give --stock and the --property of the concentration.")
-        if self.organic_matter and target.property != SOC:
+        if self.organic_matter and target.property not in (SOC, SOC_STOCK):
             raise GeosocError(f"--organic-matter is for SOC, not for {target.property.label}.")
-        object.__setattr__(self, "unit", target.unit)
+        if self.unit is not None:
+            object.__setattr__(self, "unit", target.unit)
 
     def as_target(self) -> Target:
         """What the column holds."""
         measured = find_property((self.property or "").strip() or SOC.name, self.unit)
+        if self.unit and measured.stock and measured.stock.unit_spelt(self.unit):
+            measured = measured.stock
         unit = measured.unit_spelt(self.unit) if self.unit else measured.implied
         if unit is None:
             fault = f"'{self.unit}' is not one of its values" if self.unit else "it needs a value"
@@ -108,11 +130,32 @@ class ProfileOptions(Options):
 
     where: Sequence[Any] = option(
         several(Text("COLUMN=VALUE", also=(Mapping,))),
-        "Keep only these rows, such as one campaign. VALUE may be a glob, and != leaves rows out.",
+        "Keep only these rows, such as one campaign. VALUE may be a glob or the year of a date. "
+        "Use != to leave rows out, and < or > to compare numbers or dates.",
         (),
     )
     ignore_column: Sequence[str] = option(
         several(COLUMN), "Read the table as if it lacked this column, such as a year to pool.", ()
+    )
+    site: Sequence[str] = option(
+        several(COLUMN),
+        "The column that names each site. The cores of one site are averaged, and count once "
+        "[default: a usual name].",
+        (),
+    )
+    site_radius: float | None = option(
+        Number("METRES", 0, 10_000), "Cores that lie this near each other are one site.", None
+    )
+    confirm: Sequence[str] = option(
+        several(Choice("DOUBT", CONFIRMABLE)),
+        "Answer a question by confirming that the table is right as it was read.",
+        (),
+    )
+    ignore_datum: bool = ignore_datum()
+    row_unit: Sequence[str] = option(
+        several(Text("COLUMN=VALUE:UNIT")),
+        "Rows whose values are in another unit than --unit, as in lab=B:g/kg.",
+        (),
     )
     zeros: str | None = option(
         choice("real", "missing"), "What a value of exactly 0 is, where there are many.", None
@@ -134,7 +177,7 @@ class ProfileOptions(Options):
     )
     bottom: str | None = option(COLUMN, "Bottom of each horizon.", None, needs=("top",))
     depth_unit: str | None = option(
-        choice("cm", "m", "mm", "in", "ft"),
+        choice("cm", "m", "mm", "dm", "in", "ft"),
         "Unit of the horizons' depths [default: the header's, or cm].",
         None,
     )
@@ -144,6 +187,11 @@ class ProfileOptions(Options):
         None,
     )
     soil_continues: bool = option(Flag(), "Soil goes on below each profile's last horizon.", False)
+    blank_horizons: str | None = option(
+        choice("soil", "rock"),
+        "What the last horizons of a profile are, if they have depths and no value.",
+        None,
+    )
     stock: bool = option(Flag(), "Model the stock of SOC or nitrogen in t/ha over --depth.", False)
     bulk_density: str | float | None = option(
         _SOURCE,
@@ -153,7 +201,7 @@ class ProfileOptions(Options):
     )
     coarse_fragments: str | float | None = option(
         _SOURCE,
-        "Stones by volume: a column, a layer or a number [default: none].",
+        "Stones: a column, a layer or a number [default: none].",
         None,
         needs=("stock",),
     )
@@ -166,6 +214,13 @@ class ProfileOptions(Options):
     coarse_unit: str | None = option(
         choice("percent", "fraction", "permille"),
         "Unit of --coarse-fragments [default: its own, or percent].",
+        None,
+        needs=("stock",),
+    )
+    coarse_basis: str | None = option(
+        choice("volume", "weight"),
+        "Whether --coarse-fragments are a share of the soil's volume or weight [default: as the "
+        "header says, or volume].",
         None,
         needs=("stock",),
     )
@@ -195,35 +250,83 @@ class SampleOptions(TargetOptions, TableOptions, ProfileOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not self.intervals and self.stock:
-            raise GeosocError("A stock needs its depth. Give it as in --depth 0-30.")
         measured = self.as_target().property
+        if not self.intervals and (self.stock or measured.summable):
+            raise GeosocError("A stock needs its depth. Give it as in --depth 0-30.")
+        if self.ends_on_rock and self.soil_continues:
+            raise GeosocError("Give --ends-on-rock or --soil-continues, not both.")
+        if measured.summable:
+            if self.has("bulk_density") or self.has("coarse_fragments"):
+                raise GeosocError(
+                    f"A column in {self.unit} holds stocks already. Leave out --bulk-density and "
+                    "--coarse-fragments, or give the column of concentrations."
+                )
+            return
         if self.stock and measured.stock is None:
             stocked = " or ".join(name for name, known in PROPERTIES.items() if known.stock)
             raise GeosocError(f"--stock is for --property {stocked}, not for {measured.label}.")
         if measured != SOC and (self.pedotransfer or self.bulk_density == "pedotransfer"):
             raise GeosocError(f"A pedotransfer function needs SOC, not {measured.label}.")
-        if self.ends_on_rock and self.soil_continues:
-            raise GeosocError("Give --ends-on-rock or --soil-continues, not both.")
         if self.stock and self.bulk_density is None:
             raise GeosocError(
                 "--stock needs --bulk-density: a column, a layer, a number in g/cm3, or "
                 "'pedotransfer' to estimate it from the carbon."
             )
 
+    @property
+    def computes_stock(self) -> bool:
+        """Whether a stock is computed from a concentration, and not read as it is."""
+        return self.stock and not self.as_target().property.summable
+
+
+def samples() -> Any:
+    """The survey that a command reads."""
+    help = "A CSV file, workbook, GeoPackage, Shapefile or GeoJSON file."
+    return argument(Input("SAMPLES", "table"), help)
+
+
+def _covariates() -> Any:
+    help = "A stack whose covariates to add to each sample. Its layers may give density and stones."
+    return stack(help, None)
+
 
 @dataclass(frozen=True)
 class ReadSamplesOptions(SampleOptions):
     """Read soil samples as train does, with their horizons harmonised.
 
-    The result has a point for each usable site, with its data row, its id if the table has one,
-    and its value. Of several depths, it has a row for each site and depth, with its top and bottom.
-    Its attrs hold the unit, the depth, the caveats and the rows left out.
+    The result has a point for each usable sample, with its data row, its id if the table has one,
+    its value, the covariates of any stack, and the table's other columns. Of several depths, it has
+    a row for each sample and depth, with its top and bottom. Its attrs hold the unit, the depth,
+    the caveats and the rows left out.
     """
 
     result: ClassVar[GeoDataFrame]
-    samples: TableSource = argument(TABLE, "A table of samples, sites or horizons.")
+    samples: TableSource = samples()
     _: KW_ONLY
-    stack: StackSource | None = stack(
-        "A stack on which the points must lie, and whose layers may give density and stones.", None
+    stack: StackSource | None = _covariates()
+
+
+@dataclass(frozen=True)
+class CheckSamplesOptions(SampleOptions, ComputeOptions):
+    r"""Show how a table of samples is read, before anything is trained.
+
+    It gives each column's role, the counts of sites, visits and layers, the rows that are left out,
+    and every question that train would ask. It ends with an error if there is a question.
+
+    Example:
+      geosoc check-samples samples.csv --target soc --unit percent \
+        --depth 0-30 --stack stack.zarr -o checked
+    """
+
+    result: ClassVar[SampleCheck]
+    samples: TableSource = samples()
+    _: KW_ONLY
+    stack: StackSource | None = _covariates()
+    output: str | Path | None = output(
+        Output("FOLDER", "folder", optional=True),
+        "Where the harmonised table and the figures go.",
+        None,
+    )
+    point_covariate: Sequence[str] = option(
+        several(COLUMN), "A column that the model will learn from, as for train.", ()
     )

@@ -40,6 +40,11 @@ def output(kind: Output, help: str, default: Any = MISSING) -> Any:
     return option(kind, help, default, advanced=False)
 
 
+def ignore_datum() -> Any:
+    """``--ignore-datum``."""
+    return option(Flag(), "Go on with no shift where a CRS has no known datum.", False)
+
+
 @dataclass(frozen=True, kw_only=True)
 class OverwriteOptions(Options):
     overwrite: bool = option(

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Mapping
 from geosoc.core.kinds import Flag, Number, Pairs
 from geosoc.core.options import Option
 
-#: Spells an option, with the value that a message gives it, if any.
-Spelling = Callable[[Option, str | None], str]
+#: Spells an option, with the value or the values that a message gives it, if any.
+Value = str | tuple[str, ...] | None
+Spelling = Callable[[Option, Value], str]
 
 # What stands in quotes is the user's own text, and stays as it is.
 _QUOTED = r"(?<!\w)'[^\n]*?'(?!\w)"
@@ -20,19 +21,21 @@ _OPTION = re.compile(
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
-def keyword(option: Option, value: str | None) -> str:
+def keyword(option: Option, value: Value) -> str:
     """As in Python: ``overwrite=True``, ``depth="0-30"``, or ``depth=`` for the option itself."""
     if isinstance(option.kind, Flag):
         return f"{option.name}={value != 'false'}"
     if value is None:
         return f"{option.name}={'True' if getattr(option.kind, 'implied', None) else ''}"
-    if isinstance(option.kind, Pairs) and "=" in value:
-        name, _, item = value.rpartition("=")
-        return f'{option.name}={{"{name}": {_literal(item, True)}}}'
+    texts = [value] if isinstance(value, str) else value
+    if isinstance(option.kind, Pairs) and "=" in texts[0]:
+        pairs = (text.rpartition("=") for text in texts)
+        items = ", ".join(f'"{name}": {_literal(item, True)}' for name, _, item in pairs)
+        return f"{option.name}={{{items}}}"
     return f"{option.name}={_literal(value, isinstance(option.each, Number))}"
 
 
-def key(option: Option, value: str | None) -> str:
+def key(option: Option, value: Value) -> str:
     """As in a project file: ``stock = true``, ``depth = "0-30"`` or ``'depth'``."""
     if isinstance(option.kind, Flag) or (not value and getattr(option.kind, "implied", None)):
         return f"{option.key} = {value or 'true'}"
@@ -83,7 +86,9 @@ def _is_value(word: str, option: Option) -> bool:
     return not (word.isalpha() and word.islower()) or word in getattr(option.each, "words", ())
 
 
-def _literal(value: str, is_number: bool) -> str:
+def _literal(value: str | tuple[str, ...], is_number: bool) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(_literal(each, is_number) for each in value)}]"
     return (
         value if is_number and _NUMBER.fullmatch(value) else json.dumps(value, ensure_ascii=False)
     )

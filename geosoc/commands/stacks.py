@@ -52,9 +52,7 @@ class BuildStackOptions(GridOptions, CovariateOptions, ComputeOptions):
     )
     not_soil: NotSoil = by_layer("CLASSES", "Classes to mask, joined by commas, or 'none'.")
     fill_gaps: int = option(integer("PIXELS", 0), "Fill gaps up to this far from a value.", 0)
-    ignore_datum: bool = option(
-        Flag(), "Go on with no shift where a CRS has no known datum.", False
-    )
+    ignore_datum: bool = shared.ignore_datum()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,8 +13,9 @@ from geosoc.commands import spelling
 from geosoc.core.depth import depth_files, depth_path
 from geosoc.core.errors import GeosocError, OptionError, suggestion
 from geosoc.core.feedback import Run, current_run, running
-from geosoc.core.kinds import Input
+from geosoc.core.kinds import Flag, Input, Pairs
 from geosoc.core.options import Option, Options, Returns, declared
+from geosoc.core.questions import Answer, OpenQuestions, listed
 
 Keywords = ParamSpec("Keywords")
 Returned = TypeVar("Returned")
@@ -107,14 +108,45 @@ def python_messages() -> Iterator[None]:
         yield
     except GeosocError as error:
         if not current_run().command:
-            error.args = (as_keywords(str(error)),)
+            error.args = (_with_functions(reworded(error, spelling.keyword)),)
         raise
 
 
 def as_keywords(message: str) -> str:
     """A message in the words of Python."""
+    return _with_functions(respelled(message, spelling.keyword))
+
+
+def _with_functions(message: str) -> str:
     functions = {name: known.python_name for name, known in COMMANDS.items()}
-    return spelling.with_functions(respelled(message, spelling.keyword), functions)
+    return spelling.with_functions(message, functions)
+
+
+def reworded(error: BaseException, spell: spelling.Spelling) -> str:
+    """An error's message in a front end's spelling. Answers are spelt from their data."""
+    if not isinstance(error, OpenQuestions) or error.is_worded:
+        return respelled(str(error), spell)
+    options: dict[str, list[Option]] = {}
+    for known in (known for each in COMMANDS.values() for known in each.options.values()):
+        options.setdefault(known.name, []).append(known)
+
+    def spelt(name: str, texts: tuple[str, ...]) -> str:
+        # One name may be a flag or take pairs in one command, and a plain value in another.
+        fitting = (
+            known
+            for known in options[name]
+            if isinstance(known.kind, Flag) != bool(texts)
+            and (not isinstance(known.kind, Pairs) or "=" in texts[0])
+        )
+        return spell(
+            next(fitting, options[name][0]), texts if texts[1:] else next(iter(texts), None)
+        )
+
+    def line(choice: Answer) -> str:
+        return f"  - {choice.line(', '.join(spelt(*pair) for pair in choice.given.items()))}"
+
+    texts = ([respelled(one.text, spell), *map(line, one.choices)] for one in error.questions)
+    return listed(["\n".join(lines) for lines in texts])
 
 
 def respelled(message: str, spell: spelling.Spelling) -> str:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 Float32 = NDArray[np.float32]
 Float64 = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+Index = NDArray[np.intp]
+Texts = NDArray[np.object_]
 
 
 def checked_array(value: Any, shape: tuple[int | None, ...], what: str) -> np.ndarray:

@@ -6,10 +6,10 @@ heuristic may raise a question, but it never alters, drops or pools data by itse
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from geosoc.core.errors import GeosocError, flag
@@ -33,22 +33,37 @@ class Answer:
         The texts to add to the command, by the keyword of each option. A flag has no text.
     blanks
         Options whose value only the user knows, each with a placeholder such as "EPSG:CODE".
+    replaces
+        Whether its options take the place of those that were given, and are not added to them.
     """
 
     text: str
     options: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
     blanks: Mapping[str, str] = field(default_factory=dict, hash=False)
+    replaces: bool = False
+
+    @property
+    def given(self) -> dict[str, tuple[str, ...]]:
+        """Its options, and the placeholders of its blanks."""
+        return {**self.options, **{name: (blank,) for name, blank in self.blanks.items()}}
 
     @property
     def arguments(self) -> list[str]:
         """The words to add to a command line."""
-        given = {**self.options, **{name: (blank,) for name, blank in self.blanks.items()}}
-        pairs = ((flag(name), text) for name, texts in given.items() for text in texts or [None])
+        pairs = (
+            (flag(name), text) for name, texts in self.given.items() for text in texts or [None]
+        )
         return [word for pair in pairs for word in pair if word is not None]
 
     def __str__(self) -> str:
-        words = (word if _PLAIN_WORD.fullmatch(word) else f'"{word}"' for word in self.arguments)
-        return f"{self.text.removesuffix('.')}: {' '.join(words)}" if self.arguments else self.text
+        return self.line(
+            " ".join(w if _PLAIN_WORD.fullmatch(w) else f'"{w}"' for w in self.arguments)
+        )
+
+    def line(self, options: str) -> str:
+        """The answer, followed by its ``options`` as a front end spells them."""
+        instead = " (in place of the one given)" if self.replaces else ""
+        return f"{self.text.removesuffix('.')}: {options}{instead}" if options else self.text
 
     def as_dict(self) -> dict[str, Any]:
         """The answer as plain JSON values, with each option under its key."""
@@ -56,6 +71,7 @@ class Answer:
             "text": self.text,
             "options": {flag(name)[2:]: list(texts) for name, texts in self.options.items()},
             "blanks": {flag(name)[2:]: blank for name, blank in self.blanks.items()},
+            "replaces": self.replaces,
             "arguments": self.arguments,
         }
 
@@ -70,6 +86,11 @@ def answer(text: str, **options: str | bool | Iterable[str]) -> Answer:
         return () if value is True else (value,) if isinstance(value, str) else tuple(value)
 
     return Answer(text, {name: texts(value) for name, value in options.items()})
+
+
+def correction(text: str, **options: str) -> Answer:
+    """An answer that changes options which the user has given."""
+    return replace(answer(text, **options), replaces=True)
 
 
 @dataclass(frozen=True)
@@ -104,18 +125,34 @@ class Question:
 
 
 class OpenQuestions(GeosocError):
-    """The input leaves doubts that move the result. ``questions`` holds each with its answers."""
+    """The input leaves doubts that move the result.
+
+    Attributes
+    ----------
+    questions
+        Each doubt with its answers.
+    is_worded
+        Whether the message is already in the words of a front end.
+    """
 
     def __init__(self, questions: Iterable[Question], message: str = "") -> None:
-        self.questions = tuple(dict.fromkeys(questions))
+        self.questions, self.is_worded = distinct(questions), bool(message)
         super().__init__(message or listed(self.questions))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.questions, str(self))
+        return type(self), (self.questions, str(self) if self.is_worded else "")
 
 
-def listed(questions: tuple[Question, ...]) -> str:
-    """The questions and their answers as text."""
+def distinct(questions: Iterable[Question]) -> tuple[Question, ...]:
+    """A doubt that comes back with the same answers, as at each depth, is asked once."""
+    first: dict[Any, Question] = {}
+    for question in questions:
+        first.setdefault((question.code, *map(str, question.choices)), question)
+    return tuple(first.values())
+
+
+def listed(questions: Sequence[object]) -> str:
+    """Questions, or their texts, as one message."""
     if len(questions) == 1:
         return str(questions[0])
     numbered = (f"{number}. {question}" for number, question in enumerate(questions, 1))

@@ -99,7 +99,7 @@ def _stock(name: str, label: str, full_name: str, total: str, ramp: str) -> Prop
     return Property(
         name,
         label,
-        {units.STOCK: 1},
+        {units.STOCK: 1, "kg/m2": 10},
         ramp=ramp,
         summable=True,
         full_name=full_name,
@@ -122,7 +122,7 @@ def _texture(label: str, ramp: str, headers: str) -> Property:
     )
 
 
-_SHARE = {units.PERCENT: 1, units.G_PER_KG: 0.1}
+_SHARE = {units.PERCENT: 1, units.G_PER_KG: 0.1, units.FRACTION: 100}
 _NUTRIENT = {units.MG_PER_KG: 1, "mg/100g": 10}
 
 SOC_STOCK = _stock("soc-stock", "SOC stock", "Soil organic carbon stock", "t C", "soc")
@@ -135,7 +135,7 @@ SOC = Property(
     full_name="Soil organic carbon",
     ceiling=100,
     # Percent taken for g/kg is ten times too low, and a fraction taken for percent a hundred times.
-    usual={units.PERCENT: (0.05, 8), units.G_PER_KG: (3, 600)},
+    usual={units.PERCENT: (0.08, 8), units.G_PER_KG: (4, 600)},
     headers=r"[st]?o[cm]|c|c?org(anic)?c?|carbon|humus",
     stock=SOC_STOCK,
 )
@@ -167,7 +167,7 @@ _KNOWN = (
     Property(
         "nitrogen",
         "Total N",
-        {units.G_PER_KG: 1, units.PERCENT: 10, units.MG_PER_KG: 0.001},
+        {units.G_PER_KG: 1, units.PERCENT: 10, units.MG_PER_KG: 0.001, units.FRACTION: 1000},
         (0, 60),
         "nutrient",
         full_name="Total nitrogen",
@@ -242,12 +242,15 @@ class Target:
         Top and bottom in cm, or None if none was declared.
     name
         The column of the samples that the values came from.
+    ignores_stones
+        Whether it is a stock that was computed with no coarse fragments. Its label says so.
     """
 
     property: Property
     unit: str
     depth: Depth | None = None
     name: str = ""
+    ignores_stones: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         self.property.scale(self.unit)
@@ -262,7 +265,8 @@ class Target:
         """Such as "SOC at 0–30 cm (%)"."""
         depth = f" at {depth_label(self.depth)}" if self.depth else ""
         unit = "" if self.unit in ("", self.property.label) else f" ({self.symbol})"
-        return f"{self.property.label}{depth}{unit}"
+        stones = ", not corrected for stones" if self.ignores_stones else ""
+        return f"{self.property.label}{depth}{unit}{stones}"
 
     @cached_property
     def valid(self) -> tuple[float, float]:
@@ -288,7 +292,9 @@ class Target:
 
     def as_dict(self) -> dict[str, Any]:
         """The target as plain JSON values, which describe in full a property that is not known."""
-        plain = {"name": self.name, "unit": self.unit, "depth": self.depth}
+        plain: dict[str, Any] = {"name": self.name, "unit": self.unit, "depth": self.depth}
+        if self.ignores_stones:
+            plain["ignores_stones"] = True
         measured = self.property
         is_free = measured.name not in PROPERTIES and not measured.summable
         return (
@@ -308,4 +314,4 @@ class Target:
         if depth is not None:
             top, bottom = map(float, depth)
             depth = top, bottom
-        return cls(found, unit, depth, str(stored["name"]))
+        return cls(found, unit, depth, str(stored["name"]), bool(stored.get("ignores_stones")))

@@ -6,6 +6,7 @@ import unicodedata
 PERCENT = "percent"
 G_PER_KG = "g/kg"
 MG_PER_KG = "mg/kg"
+FRACTION = "fraction"
 STOCK = "t/ha"
 
 #: Organic matter per unit of organic carbon (van Bemmelen's factor).
@@ -36,7 +37,11 @@ _IN_LABORATORIES = {
     "g/cm3": rf"g{_PER}(cm.?3|cc)|kg{_PER}dm.?3|(t|mg){_PER}m.?3",
     "kg/m3": rf"kg{_PER}m.?3",
     "cg/cm3": rf"cg{_PER}cm.?3",
-    "another unit": r"[cd]g ?[cn]? ?/ ?kg|(t|mg|kg) ?[cn]? ?/ ?(ha|m2)",
+    FRACTION: r"\Afraction[ _]?(of[ _]?)?(organic|carbon|s?o?c(?![a-z]))\w*|(mass[ _]?)fraction"
+    r"|\Afraction\Z|g ?[cn]? ?/ ?g|kg ?[cn]? ?/ ?kg|g g-1|kg kg-1",
+    STOCK: rf"(t|mg|tonnes?|tons?){_PER}ha",
+    "kg/m2": rf"kg{_PER}m.?2",
+    "another unit": rf"[cd]g ?[cn]? ?/ ?kg|kg{_PER}ha|g{_PER}c?m.?2|lbs?{_PER}(ft.?3|ac(re)?)",
 }
 _SIGNS = str.maketrans({"%": " percent ", "‰": " g/kg "})
 _SYMBOLS = {PERCENT: "%", "g/cm3": "g/cm³", "kg/m3": "kg/m³", "cg/cm3": "cg/cm³"}
@@ -46,7 +51,15 @@ def named_in(text: str) -> list[str]:
     """The units of a laboratory that a text such as a column's header names."""
     plain = unicodedata.normalize("NFKC", text).casefold().translate(_SIGNS)
     spellings = _IN_LABORATORIES.items()
+    plain = plain.replace("−", "-")
     return [unit for unit, spelt in spellings if re.search(rf"(?<![a-z])({spelt})(?![a-z])", plain)]
+
+
+def is_unknown_ratio(text: str) -> bool:
+    """Whether a text looks like a unit, such as "oz/yd3", yet names none that is known."""
+    return bool(re.fullmatch(r"[^\W\d]{1,4} ?/ ?\d* ?[^\W\d]{1,4}\d?", text)) and not (
+        named_in(text) or text.casefold() in ("w/w", "m/m", "v/v")
+    )
 
 
 def symbol(unit: str) -> str:

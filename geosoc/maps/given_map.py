@@ -26,6 +26,7 @@ from geosoc.models import Model, ModelSource, load_model
 from geosoc.models.pixels import model_inputs, stacks_predicted_on
 from geosoc.models.summaries import Summary
 from geosoc.present.maps import PREDICTION, PROBABILITIES, MapInfo, read_map
+from geosoc.stack.folder import is_stack
 from geosoc.stack.inputs import StackInputs
 from geosoc.stack.sampling import sample
 from geosoc.stack.store import Stack, StackSource, open_stack
@@ -204,7 +205,7 @@ def _own_stack(info: MapInfo | None, stack: StackSource | None) -> Stack | None:
     if stack is not None:
         return open_stack(stack)
     tagged = info.stack if info else None
-    return open_stack(tagged) if tagged and tagged.is_dir() else None
+    return open_stack(tagged) if tagged and is_stack(tagged) else None
 
 
 def _folders_of(*files: object) -> list[Path]:

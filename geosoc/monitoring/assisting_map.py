@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from geosoc.commands.monitoring import EstimateOptions
 from geosoc.core.arrays import Float64, Mask
@@ -22,7 +23,6 @@ from geosoc.maps.own_pixels import share_pixels
 from geosoc.models import Model, ModelSource, models_in
 from geosoc.models.same_sites import same_sites
 from geosoc.models.site_digest import is_digest, shared_sites
-from geosoc.monitoring.campaign import Campaign
 from geosoc.monitoring.design import Design
 from geosoc.monitoring.sites import SamplePlan
 from geosoc.present.maps import PREDICTION, read_map
@@ -37,12 +37,12 @@ class AssistingMap(NamedTuple):
 
 
 def read_assisting_map(
-    options: EstimateOptions, design: Design, campaign: Campaign
+    options: EstimateOptions, design: Design, target: Target, sites: pd.DataFrame
 ) -> AssistingMap:
     """Read any map of the samples' property. Sites that its model saw get held-out predictions."""
     assert options.map is not None
     pixels: Pixels
-    source = _of_depth(options.map, campaign.samples.target)
+    source = _of_depth(options.map, target)
     if isinstance(source, str | Path):
         info, pixels = read_map(source), open_raster(source)
         tags = info.tags | {"units": info.unit}
@@ -50,14 +50,15 @@ def read_assisting_map(
         pixels, own = ArrayPixels.of(source, "the map"), source.attrs
         made = {"GEOSOC_MODEL_ID": own.get("model_id"), "GEOSOC_SITES": own.get("fitted_sites")}
         tags = {key: text for key, text in (made | own).items() if isinstance(text, str)}
-    footprint, places = design.footprint(), _places(design, campaign)
-    scale = _scale(tags, campaign.samples.target)
+    footprint, places = design.footprint(), _places(design, sites)
+    scale = _scale(tags, target)
     values = values_at(pixels, places[:, 0], places[:, 1], LONLAT).astype(float)
     if (off := np.isnan(values).sum()) > len(values) / 2:
         raise GeosocError(f"--map has no value at {off:,} of the {len(values):,} sites.")
     if off:
-        sites = counted(int(off), "site")
-        caveat("map", f"The map has no value at {sites}, where its mean stands in.")
+        caveat(
+            "map", f"The map has no value at {counted(int(off), 'site')}, where its mean stands in."
+        )
     with asking():
         if model := _own_model(source, options.model, tags.get("GEOSOC_MODEL_ID")):
             seen, predicted = _held_out(places, model, options.new_sites)
@@ -82,9 +83,8 @@ def _of_depth(source: MapSource, target: Target) -> MapSource:
     return maps.get(target.depth, source)
 
 
-def _places(design: Design, campaign: Campaign) -> Float64:
+def _places(design: Design, sites: pd.DataFrame) -> Float64:
     """The sites' longitudes and latitudes, or else those that were planned."""
-    sites = campaign.sites
     if sites["longitude"].isna().any():
         if not isinstance(design.source, SamplePlan):
             raise GeosocError("--map needs the samples' coordinates, or their --plan.")

@@ -1,301 +1,440 @@
-"""``change``: the difference between two campaigns, and whether it can be told from noise."""
+"""``change``: the differences between campaigns, and whether they can be told from noise."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from geosoc.commands.monitoring import ChangeOptions
-from geosoc.commands.samples import SampleOptions
 from geosoc.core.arrays import Float64
-from geosoc.core.errors import GeosocError
-from geosoc.core.feedback import Caveat, caveat, collected_notes, current_run, note
+from geosoc.core.depth import Depth, depth_label, depth_path
+from geosoc.core.each_depth import DepthLoop, DepthResults
+from geosoc.core.errors import GeosocError, counted, listing
+from geosoc.core.feedback import caveat, current_run, text_table
+from geosoc.core.questions import RESULT_TOLERANCE, asking
+from geosoc.core.result import strict_json
 from geosoc.core.target import SOC_STOCK, Target
 from geosoc.io.outputs import optional_folder
-from geosoc.io.tables import TableSource
-from geosoc.monitoring.campaign import Campaign
-from geosoc.monitoring.dates import years_between
-from geosoc.monitoring.design import Design, Placed, planned_design, read_design
-from geosoc.monitoring.estimators import FEWEST_SITES, Mean, weighted
-from geosoc.monitoring.result import ENDS, SurveyResult, number, with_interval, zone_table
-from geosoc.monitoring.revisits import Revisits
-from geosoc.samples.left_out import LeftOut
-from geosoc.samples.soil_mass import common_mass, heaviest
-from geosoc.samples.survey import Samples, read_survey
-from geosoc.samples.values import CHECK_UNIT
+from geosoc.io.tables import write_csv
+from geosoc.maps.zonal.result import WHOLE_REGION
+from geosoc.monitoring import audit
+from geosoc.monitoring.campaigns import read_campaigns
+from geosoc.monitoring.change_figure import change_figure
+from geosoc.monitoring.design import UNKNOWN_LAND, Design, planned_design, read_design
+from geosoc.monitoring.equal_mass import EqualMass, on_equal_mass
+from geosoc.monitoring.estimators import Mean
+from geosoc.monitoring.fieldwork import Fieldwork, VisitValues, purpose_of
+from geosoc.monitoring.pairing import site_names
+from geosoc.monitoring.panel import Panel
+from geosoc.monitoring.result import (
+    ENDS,
+    SurveyResult,
+    filling_statement,
+    number,
+    shown_campaigns,
+    with_interval,
+    zone_table,
+)
+from geosoc.monitoring.timeline import campaign_years
+from geosoc.present.figures import save_figure
+from geosoc.samples.dates import date_text
+from geosoc.samples.left_out import write_left_out
 
 CO2_PER_CARBON = 44 / 12
 
-#: A value for each site of a campaign.
-Measure = Callable[[Campaign], Float64]
-
-_POOLED = Design(["the control sites"], np.array([np.nan]), "")
-#: A reference mass that falls short by less than this share is not worth a word.
-_NEGLIGIBLE = 0.001
+#: With a larger share of the stock on densities that were not measured, compaction is not either.
+_MOST_UNMEASURED = 0.5
 
 
+@dataclass(frozen=True, eq=False)
 class Change(SurveyResult):
-    """The result of :func:`geosoc.change`."""
+    """The result of :func:`geosoc.change`.
+
+    Attributes
+    ----------
+    campaigns
+        A row for each campaign and zone, with its mean and its changes.
+    """
 
     kind = column = "change"
 
+    campaigns: pd.DataFrame
+
     @property
     def verdict(self) -> str:
-        """Whether a change can be told from noise."""
+        """Whether a change from the first campaign to the last can be told from noise."""
         return self.statements[0]
 
+    def tables(self) -> list[str]:
+        """The change of each zone and, if there are more than two, each campaign."""
+        shown = shown_campaigns(self.campaigns, self.target)
+        return [*super().tables(), *[text_table(shown, "<" + ">" * 7)] * (len(shown) > 3)]
 
-def change(options: ChangeOptions) -> Change:
+    def as_dict(self) -> dict[str, Any]:
+        """The facts of :meth:`summary`, with every stratum and campaign."""
+        return super().as_dict() | {"campaigns": self.campaigns.to_dict("records")}
+
+    def plot(self) -> Figure:
+        """The campaigns' means and changes with their 90 % intervals, and each site's line."""
+        return change_figure(self.campaigns, self.sites, self.table, self.heading)
+
+
+def change(options: ChangeOptions) -> Change | DepthResults[Change]:
     """Estimate the change of the region and each stratum, less that of any control sites."""
-    inputs = options.inputs()
+    inputs, loop = options.inputs(), DepthLoop(len(options.intervals) > 1)
     with optional_folder(
         options.output, "change", overwrite=options.overwrite, inputs=inputs
     ) as stage:
-        result = _Comparison(options).result()
+        design = read_design(options, options.compute)
+        compared = compare(options, design, loop)
+        found = loop.map(Comparison.result, compared)
+        result = loop.result(found)
         if stage:
-            stage.keep(result).write(stage.folder)
+            stage.keep(result)
+            _write(found, loop, stage.folder)
     return result
 
 
-class _Comparison:
-    """The campaigns of the project and of any control sites, and the change between them."""
-
-    def __init__(self, options: ChangeOptions) -> None:
-        self.options, self.design = options, read_design(options, options.compute)
-        self.on_equal_mass = options.stock and not options.fixed_depth
-        designs = self.design, _later_design(options, self.design)
-        samples = self._read([options.before, options.after], "", options.stack)
-        self.target = samples[0].target
-        self.project = self._paired(samples, [design.place for design in designs], "")
-        self.counts = self.project.counts(self.design, "sites")
-        self.control, self.control_design = None, self.design
-        if options.control:
-            samples = self._read(options.control, "Control sites, ", None)
-            named = [self.design.named_strata(each) for each in samples]
-            counts = [np.bincount(each + 1, minlength=len(self.counts) + 1) for each in named]
-            if any(each[0] or each[1:].min() < FEWEST_SITES for each in counts):
-                self.control_design = _POOLED
-            self.control = self._paired(samples, [self._place_control] * 2, "Control sites, ")
-            self.control.counts(self.control_design, "control sites")
-
-    def _read(self, sources: Sequence[TableSource], whose: str, stack: Any) -> list[Samples]:
-        options, found = self.options, []
-        later = options.horizons if options.after_horizons is None else options.after_horizons
-        own = (
-            ("before", options.before_where, options.horizons),
-            ("after", options.after_where, later),
-        )
-        for source, (when, where, horizons) in zip(sources, own, strict=True):
-            reading = options.part(SampleOptions, where=(*options.where, *where), horizons=horizons)
-            with _naming(whose + when):
-                samples = read_survey(source, reading, stack, drawn=True)
-            found.append(_deep_enough(samples) if self.on_equal_mass else samples)
-        if found[0].target.depth != found[1].target.depth:
-            raise GeosocError(
-                f"The campaigns give {found[0].target.label} and {found[1].target.label}. Say "
-                "which --depth to compare."
-            )
-        _refuse_mixed_units(*found)
-        return found
-
-    def _paired(
-        self, samples: list[Samples], places: Sequence[Callable[[Samples], Placed]], whose: str
-    ) -> Revisits:
-        campaigns = []
-        for when, own, place in zip(("before", "after"), samples, places, strict=True):
-            with _naming(whose + when):
-                campaigns.append(Campaign.of(own, place(own)))
-        independent = self.options.independent or (not whose and self.options.has("after_plan"))
-        with _naming(whose.rstrip(", ")):
-            return Revisits.of(campaigns[0], campaigns[1], independent)
-
-    def _place_control(self, samples: Samples) -> Placed:
-        if self.control_design is _POOLED:
-            return Placed(np.zeros(len(samples), np.intp))
-        return Placed(self.design.named_strata(samples))
-
-    @property
-    def _campaigns(self) -> list[Campaign]:
-        pairs = filter(None, [self.project, self.control])
-        return [campaign for pair in pairs for campaign in (pair.before, pair.after)]
-
-    def _changes(self, measure: Measure, pair: Revisits, design: Design) -> list[Mean]:
-        """The change of the region, and then of each of the project's strata."""
-        strata = pair.changes((measure(pair.before), measure(pair.after)), len(design.strata))
-        if design is _POOLED:
-            return strata * (1 + len(self.counts))
-        return [weighted(strata, design.shares), *strata]
-
-    def _net(self, measure: Measure) -> list[Mean]:
-        own = self._changes(measure, self.project, self.design)
-        if self.control is None:
-            return own
-        control = self._changes(measure, self.control, self.control_design)
-        return [project - other for project, other in zip(own, control, strict=True)]
-
-    def _reference_masses(self) -> tuple[float, float]:
-        """The masses of fine earth between which stocks are compared."""
-        assert self.target.depth
-        pairs = filter(None, [self.project, self.control])
-        cores = [
-            core
-            for pair in pairs
-            for campaign, rows in zip((pair.before, pair.after), pair.rows, strict=True)
-            for core in campaign.cores[np.isin(campaign.site, rows)]
-        ]
-        top, bottom = (heaviest(cores, depth) for depth in self.target.depth)
-        wanted = top + self.options.reference_mass if self.options.reference_mass else bottom
-        if (held := common_mass(cores)) <= top:
-            raise GeosocError("The cores share no mass of soil in --depth. Give --fixed-depth.")
-        if held < wanted * (1 - _NEGLIGIBLE):
-            caveat(
-                "stock",
-                f"The reference mass is lowered from {wanted - top:,.0f} to {held - top:,.0f} "
-                "t/ha, which is all that the lightest core holds, so the change is that of a "
-                "thinner layer. To avoid this, take cores deeper than --depth.",
-            )
-        facts = (each.samples.facts for each in self._campaigns)
-        if any(each.density_constant or each.density_filled_share > 0.5 for each in facts):
-            caveat("stock", "Most densities are not measured, so compaction cannot be allowed for.")
-        return top, min(wanted, held)
-
-    def result(self) -> Change:
-        """The table and its words."""
-        design, target, project = self.design, self.target, self.project
-        measure: Measure = _as_sampled
-        figures: dict[str, Any] = {"paired": project.partner is not None}
-        if self.on_equal_mass:
-            top, bottom = self._reference_masses()
-            measure, figures["reference_mass_t_ha"] = _on_mass(top, bottom), bottom - top
-        means, fixed = self._net(measure), self._net(_as_sampled)
-        values = measure(project.before), measure(project.after)
-        table = zone_table(design, self.counts, means, "change", target)
-        if target.property.summable:
-            table.insert(6, "change_fixed_depth", [mean.value for mean in fixed])
-        levels = project.levels(values, len(self.counts))
-        for when, strata in zip(("before", "after"), levels, strict=True):
-            table[when] = [mean.value for mean in (weighted(strata, design.shares), *strata)]
-        if self.control:
-            control = self._changes(measure, self.control, self.control_design)
-            table["control_change"] = [mean.value for mean in control]
-            figures["control_unpaired"] = self.control.unpaired
-        figures |= {"years": self._years(), "unpaired": project.unpaired}
-        table = _with_rates(table, means, target, figures["years"])
-        statements = [
-            _verdict(means[0], target, bool(self.control)),
-            *_amounts(means[0], float(design.hectares.sum()), target, figures["years"]),
-            *self._methods(table.iloc[0], fixed[0], figures),
-        ]
-        return Change(
-            target,
-            table if len(self.counts) > 1 else table[:1],
-            _site_table(project, values, design),
-            tuple(statements),
-            figures,
-            tuple(current_run().caveats),
-            LeftOut(tuple(e for each in self._campaigns for e in each.left_out.entries)),
-        )
-
-    def _years(self) -> float:
-        first, last = self.project.before.samples.table, self.project.after.samples.table
-        years = self.options.years or years_between(first, last, self.options.date)
-        if years < 0:
-            raise GeosocError(
-                f"By its dates, {last.name} is {-years:.1f} years earlier than {first.name}. Give "
-                "the first campaign first or, if the dates are wrong, give --years."
-            )
-        return years or np.nan
-
-    def _methods(self, region: pd.Series, fixed: Mean, figures: dict[str, Any]) -> Iterator[str]:
-        unit, sizes = self.target.symbol, [len(rows) for rows in self.project.rows]
-        if self.on_equal_mass:
-            yield (
-                "Stocks are compared on equivalent soil mass, in "
-                f"{figures['reference_mass_t_ha']:,.0f} t/ha of fine earth. At fixed depth, where "
-                f"compaction counts as a gain, the change is {with_interval(fixed, unit, '+')}."
-            )
-        elif self.options.stock:
-            yield "Stocks are compared at fixed depth, so compaction counts as a gain."
-        if self.control:
-            own = number(region["control_change"], region["se"], "+")
-            pooled = self.control_design is _POOLED and len(self.counts) > 1
-            yield f"The control sites changed by {own} {unit}, which is subtracted." + pooled * (
-                " They are pooled, since no column 'stratum' gives each stratum two of them."
-            )
-        if figures["paired"]:
-            yield f"{sizes[0]:,} sites were revisited, and are paired. {self.design.statement}"
-        else:
-            sites = f"{sizes[0]:,} and {sizes[1]:,} sites"
-            yield f"The campaigns, of {sites}, are taken as independent. {self.design.statement}"
-        if np.isfinite(deduction := region.get("deduction_percent", np.nan)):
-            yield f"By VM0042's formula, the gain's uncertainty deduction is {deduction:.1f} %."
-        yield (
-            "The interval leaves out any bias between the campaigns, as from another laboratory, "
-            "corer or season. geosoc claims compliance with no standard."
+def compare(
+    options: ChangeOptions, design: Design, loop: DepthLoop, dated: bool = True
+) -> dict[Any, "Comparison"]:
+    """Read the campaigns at each depth. Every question is asked here, at once."""
+    with asking():
+        campaigns = read_campaigns(options, purpose_of(design, options))
+        work = Fieldwork.of(campaigns, _designs(options, design), options)
+        if loop.several and not work.survey.has_horizons:
+            raise GeosocError("Several depths need horizons. Name them with --top and --bottom.")
+        years = campaign_years(work, options) if dated else np.full(len(work.names), np.nan)
+        depths = {at: at for at in options.intervals or [work.survey.target.depth]}
+        return loop.map(
+            lambda at: Comparison(work, work.at_depth(at, options), years, options), depths
         )
 
 
-def _refuse_mixed_units(before: Samples, after: Samples) -> None:
-    """A campaign that is unusual in its unit, and far from the other, is in another unit."""
-    doubts = [c.text for one in (before, after) for c in one.assumptions if CHECK_UNIT in c.text]
-    low, high = sorted(np.median(one.values) for one in (before, after))
-    if len(doubts) == 1 and 0 < 5 * low < high:
-        raise GeosocError(
-            f"One campaign has {high / low:.0f} times the values of the other, so they seem to be "
-            f"in different units. Bring both tables to the same. {doubts[0]}"
-        )
-
-
-def _later_design(options: ChangeOptions, first: Design) -> Design:
+def _designs(options: ChangeOptions, first: Design) -> list[Design]:
     if options.after_plan is None:
-        return first
+        return [first]
     later = planned_design(options.after_plan)
     if later.strata != first.strata or not np.allclose(later.hectares, first.hectares):
         raise GeosocError(
             "--after-plan has other strata than --plan. Draw it with the same land and --strata, "
             "and another --seed."
         )
-    return later
+    return [first, later]
 
 
-@contextmanager
-def _naming(campaign: str) -> Iterator[None]:
-    """Say which campaign each caveat is about."""
-    with collected_notes() as notes:
-        yield
-    for each in notes:
-        if isinstance(each, Caveat) and campaign:
-            each = replace(each, text=f"{campaign.capitalize()}: {each.text}")
-        note(each)
+def _write(found: dict[Any, Change], loop: DepthLoop, folder: Path) -> None:
+    for name, part in (("change", "table"), ("campaigns", "campaigns"), ("change_sites", "sites")):
+        tables = {depth: getattr(one, part) for depth, one in found.items()}
+        write_csv(loop.table(tables), folder / f"{name}.csv")
+    lists = {depth: one.left_out for depth, one in found.items()}
+    write_left_out(lists, loop, folder / "change_left_out.csv")
+    for depth, one in found.items():
+        own = depth if loop.several else None
+        depth_path(folder / "change.json", own).write_text(strict_json(one.as_dict()), "utf-8")
+        save_figure(one.plot(), depth_path(folder / "change.png", own))
 
 
-def _deep_enough(samples: Samples) -> Samples:
-    """One core that was cut short would lower the reference mass of all."""
-    assert samples.cores is not None
-    assert samples.target.depth
-    bottom = samples.target.depth[1]
-    ends = np.array([np.inf if core.on_rock else core.depths[-1] for core in samples.cores])
-    short = ends < 0.9 * min(bottom, np.median(ends))
-    return samples.without(short, f"the core ends too far above {bottom:g} cm to compare masses")
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The campaigns of the project and of any control sites at one depth."""
+
+    work: Fieldwork
+    found: VisitValues
+    years: Float64
+    options: ChangeOptions
+
+    @property
+    def target(self) -> Target:
+        """What is compared."""
+        return self.found.cores.target
+
+    @cached_property
+    def equal_mass(self) -> EqualMass | None:
+        """The stocks on their reference masses, unless a fixed depth is compared."""
+        if not self.options.computes_stock or self.options.fixed_depth:
+            return None
+        return on_equal_mass(self.work, self.found, self.options.reference_mass)
+
+    @cached_property
+    def values(self) -> Float64:
+        """The value of each visit that is compared."""
+        mass = self.equal_mass
+        return self.found.values if mass is None else mass.stocks + mass.adjustment
+
+    @cached_property
+    def panels(self) -> list[Panel]:
+        """The project's sites, and then any control sites."""
+        groups = range(len(self.work.revisited))
+        return [Panel.of(self.work, self.values, self.found.draws, bool(at)) for at in groups]
+
+    def result(self) -> Change:
+        """The tables and their words."""
+        design, target, project = self.work.design, self.target, self.panels[0]
+        self._check_sites()
+        means = self._changes(self.values, 0, -1)
+        fixed = self._changes(self.found.values, 0, -1)
+        trends = self._net(lambda panel: panel.trends(self.values, self.years))
+        table = zone_table(design, project.counts(0, -1)[1:], means, "change", target)
+        if target.property.summable:
+            table.insert(6, "change_fixed_depth", [mean.value for mean in fixed])
+        ends = zip(("before", "after"), (0, -1), project.compared(0, -1), strict=True)
+        for name, campaign, rows in ends:
+            table[name] = [mean.value for mean in project.means(self.values, campaign, rows)]
+        for control in self.panels[1:]:
+            own = self._of_control(control.changes(self.values, 0, -1))
+            table["control_change"] = [mean.value for mean in own]
+        years, sites = float(self.years[-1] - self.years[0]), self._sites()
+        table = _with_rates(table, means, trends, target, years)
+        figures = self._figures(sites) | {"years": years}
+        statements = [
+            self._verdict(means[0]),
+            *self._amounts(means[0], trends[0], years),
+            *self._methods(table.iloc[0], fixed[0], figures),
+        ]
+        campaigns = self._campaigns()
+        return Change(
+            target,
+            table if len(design.strata) > 1 else table[:1],
+            sites,
+            tuple(statements),
+            figures
+            | {"heading": self._heading(figures), "provenance": audit.provenance(self.options)},
+            tuple(current_run().caveats),
+            self.found.left_out,
+            campaigns,
+        )
+
+    def _of_control(self, zones: list[Mean]) -> list[Mean]:
+        """The control sites' estimate for each of the project's zones."""
+        is_pooled = self.panels[1].design is UNKNOWN_LAND
+        return zones[:1] * (1 + len(self.work.design.strata)) if is_pooled else zones
+
+    def _net(self, estimate: Callable[[Panel], list[Mean]]) -> list[Mean]:
+        own, *others = map(estimate, self.panels)
+        for control in others:
+            own = [a - b for a, b in zip(own, self._of_control(control), strict=True)]
+        return own
+
+    def _changes(self, values: Float64, first: int, second: int) -> list[Mean]:
+        return self._net(lambda panel: panel.changes(values, first, second))
+
+    def _unpaired(self, panel: Panel) -> dict[str, list[str]]:
+        """The sites of the first and the last campaign that have no partner in the other."""
+        found = {}
+        for when, at, used in zip(("before", "after"), (0, -1), panel.compared(0, -1), strict=True):
+            visits = np.unique(panel.visit[~used, at])
+            found[when] = site_names(self.work.visits.iloc[visits[visits >= 0]])
+        return found
+
+    def _check_sites(self) -> None:
+        """Refuse strata with too few sites, and name the sites that the change leaves out."""
+        names = dict(
+            zip(("before", "after"), (self.work.names[0], self.work.names[-1]), strict=True)
+        )
+        for panel, what in zip(self.panels, ("site", "control site"), strict=False):
+            both = "that were sampled both times" if panel.is_paired(0, -1) else "in each campaign"
+            for rows in panel.compared(0, -1):
+                panel.design.counts(panel.stratum[rows], f"{what}s {both}")
+            for when, sites in self._unpaired(panel).items():
+                if sites:
+                    caveat(
+                        "samples",
+                        f"The change from the first campaign to the last leaves out "
+                        f"{counted(len(sites), what)} of '{names[when]}' that the other lacks: "
+                        f"{listing(sites)}.",
+                    )
+
+    def _campaigns(self) -> pd.DataFrame:
+        """The rows of ``campaigns.csv``."""
+        project, zones, parts = self.panels[0], [WHOLE_REGION, *self.work.design.strata], []
+        for at, name in enumerate(self.work.names):
+            year = np.nan if self.options.years else self.years[at]
+            own = project.means(self.values, at)
+            part: dict[str, Any] = {
+                "campaign": name,
+                "zone": zones,
+                "n": project.counts(at, at),
+                **_columns("mean", own),
+            }
+            part = {("se" if key == "mean_se" else key): column for key, column in part.items()}
+            if self.target.property.summable:
+                part["mean_fixed_depth"] = [m.value for m in project.means(self.found.values, at)]
+            part |= {"year": year, "date": self._date(year)}
+            for control in self.panels[1:]:
+                part["control_mean"] = [
+                    m.value for m in self._of_control(control.means(self.values, at))
+                ]
+            for column, earlier in (("change_from_first", 0), ("change_from_previous", at - 1)):
+                means, counts = [Mean(np.nan, np.nan)] * len(zones), np.full(len(zones), np.nan)
+                if at:
+                    means = self._changes(self.values, earlier, at)
+                    counts = project.counts(earlier, at)
+                part |= _columns(column, means) | {f"{column}_n": pd.array(counts, "Int64")}
+            parts.append(pd.DataFrame(part)[: 1 if len(zones) == 2 else None])
+        return pd.concat(parts, ignore_index=True)
+
+    def _date(self, year: float) -> str:
+        """A campaign's mean date, or its year if that is all that is known."""
+        if np.isnan(year):
+            return ""
+        return date_text(year) if (self.years % 1).any() else f"{year:.0f}"
+
+    def _sites(self) -> pd.DataFrame:
+        """The rows of ``change_sites.csv``. Σ change_weight × value is the region's change."""
+        visits, count = self.work.visits, len(self.work.visits)
+        table = audit.visit_table(self.work, self.found, self.panels)
+        table.insert(1, "campaign", np.take(self.work.names, visits["campaign"]))
+        table.insert(2, "group", np.where(visits["is_control"], "control", "project"))
+        weights, paired = np.zeros(count), np.zeros(count, bool)
+        for panel, sign in zip(self.panels, (1, -1), strict=False):
+            first, last = panel.compared(0, -1)
+            own = panel.weights(-1, last, count) - panel.weights(0, first, count)
+            weights, paired = weights + sign * own, paired | ((own != 0) & panel.is_paired(0, -1))
+        at = list(table).index("weight") + 1
+        table.insert(at, "change_weight", weights)
+        table.insert(at + 1, "paired", paired)
+        first = pd.Series(np.where(visits["campaign"] == 0, self.values, np.nan))
+        change = self.values - first.groupby(visits["site"]).transform("max")
+        table["value"] = self.values
+        table.insert(list(table).index("value") + 1, "change", change.where(visits["campaign"] > 0))
+        if self.target.property.summable:
+            table["value_fixed_depth"] = self.found.values
+        if mass := self.equal_mass:
+            table["mass_t_ha"], table["reference_mass_t_ha"] = mass.own_mass, mass.reference_mass
+            table["reference_depth_cm"], table["mass_adjustment"] = mass.bottom, mass.adjustment
+        return table
+
+    def _figures(self, sites: pd.DataFrame) -> dict[str, Any]:
+        project, weights = self.panels[0], sites["change_weight"].to_numpy()
+        figures = {"paired": project.is_paired(0, -1), "unpaired": self._unpaired(project)}
+        for control in self.panels[1:]:
+            figures["control_unpaired"] = self._unpaired(control)
+        if shares := audit.filled_shares(sites, weights):
+            figures["filled_shares"] = shares
+        if (mass := self.equal_mass) and self.target.depth:
+            first = np.where((weights < 0) & (sites["group"] == "project"), -weights, 0)
+            figures["reference_mass_t_ha"] = float(np.nansum(first * mass.reference_mass))
+            figures["compared_depth"] = self.target.depth[0], float(np.nansum(first * mass.bottom))
+        return figures
+
+    def _heading(self, figures: dict[str, Any]) -> str:
+        """What was compared. On equal masses, it names the layer that those filled at first."""
+        depth: Depth | None = figures.get("compared_depth")
+        if depth is None or self.target.depth is None:
+            return self.target.label
+        if abs(depth[1] - self.target.depth[1]) <= RESULT_TOLERANCE * np.ptp(self.target.depth):
+            return self.target.label
+        filled = depth[0], round(depth[1], 1)
+        text = (
+            f"The reference masses are those of {depth_label(filled)} at the first campaign, on "
+            f"average, and not of {depth_label(self.target.depth)}."
+        )
+        advice = " Some cores hold no more. To avoid this, take cores deeper than --depth."
+        caveat("stock", text + advice * (filled[1] < self.target.depth[1]))
+        return self.target.at(filled).label
+
+    def _verdict(self, mean: Mean) -> str:
+        low, high, unit = *mean.interval, self.target.symbol
+        amount = with_interval(mean, unit, "+") + " beyond that of the control" * (
+            len(self.panels) > 1
+        )
+        # Rounding alone can part two equal campaigns.
+        if low <= 1e-9 and high >= -1e-9:
+            return (
+                f"No change can be told from noise: the estimate is {amount}, and at that level it "
+                f"would have to lie over {number(mean.margin, mean.se)} {unit} from zero."
+            )
+        return (
+            f"There is a {'gain' if low > 0 else 'loss'}: the change is {amount}. That interval "
+            "leaves out zero, which happens in one survey in ten if nothing has changed."
+        )
+
+    def _amounts(self, mean: Mean, trend: Mean, years: float) -> Iterator[str]:
+        target, hectares, names = self.target, self.work.design.area, self.work.names
+        yearly = f"{target.symbol} a year"
+        if np.isfinite(years):
+            rate = with_interval(mean * (1 / years), yearly, "+")
+            yield f"Over the {years:.3g} years from {names[0]} to {names[-1]}, that is {rate}."
+        if target.property.summable and np.isfinite(hectares):
+            total = with_interval(mean * hectares, target.property.total, "+")
+            if target.property == SOC_STOCK:
+                total += f", or {with_interval(mean * hectares * CO2_PER_CARBON, 't CO₂', '+')}"
+            yield f"On all {hectares:,.1f} ha, it is {total}."
+        if len(names) > 2 and np.isfinite(trend.se):
+            slope = with_interval(trend, yearly, "+")
+            yield f"The trend over all {len(names)} campaigns is {slope}."
+        elif len(names) > 2:
+            yield "No trend is given. It takes each campaign's date, and two sites in each stratum."
+
+    def _methods(self, region: pd.Series, fixed: Mean, figures: dict[str, Any]) -> Iterator[str]:
+        unit, design, project = self.target.symbol, self.work.design, self.panels[0]
+        if self.equal_mass:
+            yield self._mass_statement(fixed, figures)
+        elif self.target.property.summable:
+            yield "Stocks are compared at fixed depth, so compaction counts as a gain."
+        yield from filling_statement(
+            figures.get("filled_shares", {}), self.work.survey.stock_inputs
+        )
+        for control in self.panels[1:]:
+            own = number(region["control_change"], region["se"], "+")
+            pooled = control.design is UNKNOWN_LAND and len(design.strata) > 1
+            yield f"The control sites changed by {own} {unit}, which is subtracted." + pooled * (
+                " They are pooled, since no column of strata gives each stratum two of them."
+            )
+        sizes = [int(rows.sum()) for rows in project.compared(0, -1)]
+        if figures["paired"]:
+            yield f"{sizes[0]:,} sites were revisited, and are paired. {design.statement}"
+        else:
+            sites = f"{sizes[0]:,} and {sizes[1]:,} sites"
+            yield f"The campaigns, of {sites}, are taken as independent. {design.statement}"
+        if np.isfinite(deduction := region.get("deduction_percent", np.nan)):
+            effect = "lowers the gain" if region["change"] > 0 else "enlarges the loss"
+            after = f"{number(region['change_after_deduction'], region['se'], '+')} {unit}"
+            yield f"VM0042's deduction for uncertainty {effect} by {deduction:.1f} %, to {after}."
+        yield (
+            "The interval leaves out any bias between the campaigns, as from another laboratory, "
+            "corer or season. geosoc claims compliance with no standard."
+        )
+
+    def _mass_statement(self, fixed: Mean, figures: dict[str, Any]) -> str:
+        shares, at_depth = figures["filled_shares"], with_interval(fixed, self.target.symbol, "+")
+        mass = f"{figures['reference_mass_t_ha']:,.0f} t/ha of fine earth"
+        if self.options.reference_mass is None:
+            whose = "site" if self.panels[0].is_revisited else "stratum"
+            mass = f"each {whose}'s mass at the first campaign, which is {mass} on average"
+        unmeasured = shares["density_estimated"] + shares["density_borrowed"]
+        if self.work.survey.stock_inputs.density != "column" or unmeasured > _MOST_UNMEASURED:
+            caveat(
+                "stock",
+                "Most densities were not measured at the visit, so compaction is not measured.",
+            )
+            return (
+                f"Stocks are compared in {mass}. Those masses are mostly estimated, so they do not "
+                f"allow for compaction. At fixed depth the change is {at_depth}."
+            )
+        return (
+            f"Stocks are compared on equivalent soil mass, in {mass}. At fixed depth, where "
+            f"compaction counts as a gain, the change is {at_depth}."
+        )
 
 
-def _as_sampled(campaign: Campaign) -> Float64:
-    return campaign.by_site(campaign.samples.values)
-
-
-def _on_mass(top: float, bottom: float) -> Measure:
-    def stocks(campaign: Campaign) -> Float64:
-        found = [core.stock_in(bottom) - core.stock_in(top) for core in campaign.cores]
-        return campaign.by_site(np.array(found))
-
-    return stocks
+def _columns(name: str, means: Sequence[Mean]) -> dict[str, list[float]]:
+    """Estimates as columns: their values, standard errors and bounds."""
+    rows = [(mean.value, mean.se, *mean.interval) for mean in means]
+    ends = ("", "_se", *ENDS[1:])
+    return {
+        name + end: list(column) for end, column in zip(ends, zip(*rows, strict=True), strict=True)
+    }
 
 
 def _with_rates(
-    table: pd.DataFrame, means: Sequence[Mean], target: Target, years: float
+    table: pd.DataFrame, means: Sequence[Mean], trends: Sequence[Mean], target: Target, years: float
 ) -> pd.DataFrame:
     table["detectable_change"] = [mean.detectable for mean in means]
     for end in ENDS:
@@ -305,40 +444,5 @@ def _with_rates(
         for end in ENDS:
             table[f"total_co2{end}_t"] = table[f"total{end}_t"] * CO2_PER_CARBON
         table["deduction_percent"] = [mean.deduction for mean in means]
-    return table
-
-
-def _verdict(mean: Mean, target: Target, has_control: bool) -> str:
-    low, high = mean.interval
-    amount = with_interval(mean, target.symbol, "+") + " beyond that of the control" * has_control
-    found = f"There is a {'gain' if low > 0 else 'loss'}: the change is {amount}."
-    # Rounding alone can part two equal campaigns.
-    if low <= 1e-9 and high >= -1e-9:
-        found = f"No change can be told from noise: the estimate is {amount}."
-    return (
-        f"{found} The smallest change that this survey could detect (at 5 %, with a power of "
-        f"90 %) is {number(mean.detectable, mean.se)} {target.symbol}."
-    )
-
-
-def _amounts(mean: Mean, hectares: float, target: Target, years: float) -> Iterator[str]:
-    if np.isfinite(years):
-        rate = with_interval(mean * (1 / years), f"{target.symbol} a year", "+")
-        yield f"Over {years:.3g} years, that is {rate}."
-    if target.property.summable and np.isfinite(hectares):
-        total = with_interval(mean * hectares, target.property.total, "+")
-        if target.property == SOC_STOCK:
-            total += f", or {with_interval(mean * hectares * CO2_PER_CARBON, 't CO₂', '+')}"
-        yield f"On all {hectares:,.1f} ha, it is {total}."
-
-
-def _site_table(pair: Revisits, values: tuple[Float64, Float64], design: Design) -> pd.DataFrame:
-    """Every site with its value before and after. One without a partner has only one of them."""
-    first, second = pair.before.sites.assign(before=values[0]), pair.after.sites
-    second = second.assign(after=values[1])
-    if pair.partner is not None:
-        first["after"] = np.where(pair.partner < 0, np.nan, values[1][pair.partner])
-        second = second.drop(np.unique(pair.rows[1]))
-    sites = pd.concat([first, second], ignore_index=True).drop(columns="row")
-    names = np.take(design.strata, sites["stratum"])
-    return sites.assign(stratum=names, change=sites["after"] - sites["before"])
+        table["change_after_deduction"] = [mean.after_deduction for mean in means]
+    return table.assign(**_columns("trend_per_year", trends))

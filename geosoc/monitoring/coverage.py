@@ -7,8 +7,7 @@ from scipy.cluster.vq import vq
 from scipy.sparse import coo_array
 from scipy.spatial import KDTree
 
-from geosoc.core.arrays import Float32, Mask
-from geosoc.monitoring.estimators import Index
+from geosoc.core.arrays import Float32, Index, Mask
 
 _MOST_STARTS, _MOST_STEPS = 10, 40
 #: Further starts are made while points times centres stay below this in all.

@@ -1,29 +1,29 @@
 """A survey's design, whether it is given as a plan, as strata or as a region."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Container
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from geosoc.commands.monitoring import DesignOptions
-from geosoc.core.arrays import Float64
+from geosoc.core.arrays import Float64, Index, Mask, Texts
 from geosoc.core.compute import Compute
-from geosoc.core.errors import GeosocError, listing
+from geosoc.core.errors import GeosocError, counted, listing
 from geosoc.core.feedback import caveat
-from geosoc.grid import LONLAT, WGS84, transform_points
-from geosoc.io.tables.cells import label_key
+from geosoc.grid import LONLAT
+from geosoc.io.tables.cells import label_key, readings
 from geosoc.maps.zonal.result import WHOLE_REGION
-from geosoc.monitoring.estimators import FEWEST_SITES, Index
+from geosoc.monitoring.estimators import FEWEST_SITES, Mean, weighted
 from geosoc.monitoring.footprint import Footprint
 from geosoc.monitoring.land import Land, read_land
 from geosoc.monitoring.outlined import Outlined
 from geosoc.monitoring.sites import COVERAGE, MAIN, SPARE, SamplePlan, read_plan
-from geosoc.samples.profiles import NOWHERE
-from geosoc.samples.survey import Samples
+from geosoc.samples.points import in_space
 from geosoc.stack.store import open_stack
 
 #: A sample without a known id is that of a site this near.
@@ -31,6 +31,10 @@ SAME_SITE_METRES = 30.0
 #: One that has a site's id but lies farther from it than this is not that site's.
 MOVED_METRES = 100.0
 
+_NUMBERED = re.compile(r"([^\W\d_]*)[\W_]*(\d{1,9})")
+_FILE_NAME = re.compile(r"(?i)[/\\]|\.(gpkg|shp|(geo)?json|km[lz]|tiff?|vrt|zip|gdb|fgb|img|nc)\b")
+_ASSUMED = "The sites are assumed to be a simple random sample of"
+_DOUBT = "If they were chosen by hand or for ease of access, the result may be biased."
 _NO_RANDOM_SAMPLE = (
     "were chosen to cover the land for a map. They are no random sample, so no honest interval "
     "follows from them. Use train, predict-map and zonal, or draw sites with --for total."
@@ -38,11 +42,11 @@ _NO_RANDOM_SAMPLE = (
 
 
 class Placed(NamedTuple):
-    """Each sample's stratum, or -1 with the ``reason`` why it has none, and any name in a plan."""
+    """Each visit's stratum, or -1 with the ``reason`` why it has none, and any name in a plan."""
 
     stratum: Index
     reason: str = ""
-    names: NDArray[np.object_] | None = None
+    names: Texts | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,22 +56,48 @@ class Design:
     Attributes
     ----------
     hectares
-        Each stratum's true area, or NaN if no land was given.
+        Each stratum's true area, or NaN if it is not given. Strata without areas are only groups
+        to report, and the sites are then one simple random sample.
     statement
         What is known or assumed of the design.
     source
-        What tells each sample's stratum.
+        What tells each sample's stratum, or at least whether it lies on the land.
+    column
+        The samples' column that names the strata, if one does.
     """
 
     strata: list[str]
     hectares: Float64
     statement: str
     source: SamplePlan | Land | None = None
+    column: str | None = None
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the strata have areas to weigh them by."""
+        return bool(np.isfinite(self.hectares).all())
+
+    @property
+    def area(self) -> float:
+        """The hectares of all the land, or NaN."""
+        if isinstance(self.source, Land) and not self.is_weighted:
+            return float(self.source.hectares.sum())
+        return float(self.hectares.sum())
 
     @property
     def shares(self) -> Float64:
-        """Each stratum's share of the area."""
-        return self.hectares / self.hectares.sum() if self.source else np.ones(1)
+        """The share of the area of each stratum that is weighted apart."""
+        return self.hectares / self.hectares.sum() if self.is_weighted else np.ones(1)
+
+    def weighted_stratum(self, stratum: Index) -> Index:
+        """For each site, the position of its share among :attr:`shares`."""
+        return stratum if self.is_weighted else np.zeros_like(stratum)
+
+    def by_zone(self, estimate: Callable[[Mask], Mean], stratum: Index) -> list[Mean]:
+        """An ``estimate`` from some sites, for the whole region and then for each stratum."""
+        strata = [estimate(stratum == number) for number in range(len(self.strata))]
+        whole = weighted(strata, self.shares) if self.is_weighted else estimate(stratum >= 0)
+        return [whole, *strata]
 
     def footprint(self) -> Footprint | Outlined:
         """The land, over which a map is averaged."""
@@ -77,34 +107,70 @@ class Design:
             return self.source.footprint()
         return self.source.footprint or Outlined(self.source.strata)
 
-    def place(self, samples: Samples) -> Placed:
-        """Find each sample's stratum."""
+    def with_strata_of(self, visits: pd.DataFrame) -> "Design":
+        """The design with the strata that the visits' column names, if that is where they are."""
+        if self.column is None:
+            return self
+        named = visits[visits["stratum"] != ""]
+        keys = [label_key(label) for label in named["stratum"]]
+        names = sorted(named["stratum"].groupby(keys).first(), key=natural_order)
+        if not any(named["area"]):
+            text = (
+                f" Column '{self.column}' groups them, but gives no areas to weigh the groups by."
+            )
+            return replace(
+                self,
+                strata=names,
+                hectares=np.full(len(names), np.nan),
+                statement=self.statement + text,
+            )
+        given = pd.Series(
+            [readings(text).get(".", readings(text).get(",")) for text in named["area"]],
+            dtype=float,
+        )
+        areas = given.groupby(positions(names, named["stratum"].to_numpy())).agg(["min", "max"])
+        if not (is_clear := (areas["min"] == areas["max"]) & (areas["min"] > 0)).all():
+            raise GeosocError(
+                "--stratum-area must give each stratum one area in hectares, but it does not for "
+                f"{listing(np.array(names)[~is_clear])}."
+            )
+        hectares = areas["min"].to_numpy()
+        text = f"{_ASSUMED} each of {len(names):,} strata ({hectares.sum():,.1f} ha). {_DOUBT}"
+        return replace(self, strata=names, hectares=hectares, statement=text)
+
+    def place(self, visits: pd.DataFrame) -> Placed:
+        """Find the stratum of each visit of a ``Survey.visit_table``."""
         if isinstance(self.source, SamplePlan):
             sites = self.source.table
-            found = _planned_sites(samples, sites)
+            found = _planned_sites(visits, sites)
             _check_fieldwork(sites, np.unique(found[found >= 0]))
             stratum = pd.Index(self.strata).get_indexer(pd.Index(sites["stratum"]))[found]
             names = sites["site"].to_numpy(object)[found]
             return Placed(np.where(found < 0, -1, stratum), "it is no site of the plan", names)
-        _check_without_plan(samples, len(self.strata))
-        if self.source and samples.crs != NOWHERE:
-            codes = self.source.codes_at(self.source.places(samples.x, samples.y, samples.crs))
-            stratum = self.source.hectares.index.get_indexer(pd.Index(codes))
-            return Placed(stratum, "it lies outside the region or strata, or not on soil")
-        if len(self.strata) == 1:
-            return Placed(np.zeros(len(samples), np.intp))
-        return Placed(self.named_strata(samples), "it has no place, and names no known 'stratum'")
+        _check_without_plan(visits, len(self.strata))
+        stratum, reason = self.named_strata(visits), "it names no known stratum"
+        if len(self.strata) == 1 and self.column is None:
+            stratum = np.zeros(len(visits), np.intp)
+        lon, lat = lonlat(visits).T
+        if self.source and np.isfinite(lon).any():
+            codes = self.source.codes_at(self.source.places(lon, lat, LONLAT))
+            mapped = self.source.hectares.index.get_indexer(pd.Index(codes))
+            stratum = np.where(np.isnan(lon) | (bool(self.column) & (mapped >= 0)), stratum, mapped)
+            reason = f"it lies outside the region or strata or not on soil, or {reason}"
+        return Placed(stratum, reason)
 
-    def named_strata(self, samples: Samples) -> Index:
-        """The stratum that each sample's own column names, or -1."""
-        if not samples.table.has("stratum"):
-            return np.full(len(samples), -1)
-        return positions(self.strata, samples.table.labels("stratum", literal=True))
+    def named_strata(self, visits: pd.DataFrame) -> Index:
+        """The stratum that each visit's own column names, or -1."""
+        return positions(self.strata, visits["stratum"].to_numpy(object))
 
     def counts(self, stratum: Index, what: str) -> Index:
         """How many of ``what`` each stratum has, which must be enough for a variance."""
         counts = np.bincount(stratum, minlength=len(self.strata))
-        pairs = zip(self.strata, counts, strict=True)
+        pairs = (
+            zip(self.strata, counts, strict=True)
+            if self.is_weighted
+            else [(WHOLE_REGION, len(stratum))]
+        )
         if short := [f"'{name}' has {count}" for name, count in pairs if count < FEWEST_SITES]:
             raise GeosocError(
                 f"Each stratum needs at least two {what} for its variance, but {listing(short)}. "
@@ -113,24 +179,45 @@ class Design:
         return counts
 
 
+#: The design of sites of which no more is known than that they are random.
+UNKNOWN_LAND = Design(
+    [WHOLE_REGION], np.array([np.nan]), f"{_ASSUMED} the land, whose area is not given. {_DOUBT}"
+)
+
+
 def read_design(options: DesignOptions, compute: Compute) -> Design:
     """The design that the options give."""
     if options.plan is not None:
         return planned_design(options.plan)
-    assumed = "The sites are assumed to be a simple random sample of"
-    doubt = "If they were chosen by hand or for ease of access, the result may be biased."
-    if options.strata is None and options.region is None and options.stack is None:
-        text = f"{assumed} the land, whose area is not given. {doubt}"
-        return Design([WHOLE_REGION], np.array([np.nan]), text)
     stack = None if options.stack is None else open_stack(options.stack)
+    column = strata_column(options, stack.layers if stack else ())
+    strata = None if column else options.strata
+    if options.stratum_area and not column:
+        raise GeosocError("--stratum-area is for strata that a column of the samples names.")
+    if strata is None and options.region is None and stack is None:
+        return replace(UNKNOWN_LAND, column=column)
     layers = [layer for layer in stack.layers.values() if layer.model_input] if stack else []
     needed = stack.inputs(layers) if stack else None
-    land = read_land(stack, needed, [options.region], options.strata, options.legend, compute)
+    land = read_land(stack, needed, [options.region], strata, options.legend, compute)
     hectares = land.hectares.to_numpy()
     whole = "the region" if len(hectares) == 1 else f"each of {len(hectares):,} strata"
     soil = " of soil that has every layer" if stack else ", all taken for soil"
-    text = f"{assumed} {whole} ({hectares.sum():,.1f} ha{soil}). {doubt}"
-    return Design(land.names, hectares, text, land)
+    text = f"{_ASSUMED} {whole} ({hectares.sum():,.1f} ha{soil}). {_DOUBT}"
+    return Design(land.names, hectares, text, land, column)
+
+
+def strata_column(options: DesignOptions, layers: Container[str]) -> str | None:
+    """``--strata``, if it is neither a file nor a layer of the stack, and so names a column."""
+    given = options.strata
+    if not isinstance(given, str) or given in layers or _FILE_NAME.search(given):
+        return None
+    return None if Path(given).exists() else given
+
+
+def natural_order(name: str) -> list[tuple[float, str]]:
+    """A key by which "field 2" comes before "field 10"."""
+    parts = re.findall(r"\d+|\D+", name.casefold())
+    return [(int(part), "") if part.isdecimal() else (np.inf, part) for part in parts]
 
 
 def planned_design(source: SamplePlan | str | Path) -> Design:
@@ -163,50 +250,67 @@ def positions(known: "list[str] | np.ndarray", names: np.ndarray) -> Index:
     return np.array([exact.get(name, loose.get(label_key(name), -1)) for name in names], np.intp)
 
 
-def lonlat(samples: Samples) -> Float64:
-    """Longitudes and latitudes, of shape (samples, 2). They are NaN if the table has none."""
-    places = np.column_stack(transform_points(samples.x, samples.y, samples.crs, LONLAT))
-    return places * np.nan if samples.crs == NOWHERE else places
+def retyped_positions(known: Texts, names: Texts) -> Index:
+    """Like :func:`positions`, for ids that may have been retyped: S001 as S1, s-01 or 1."""
+    found = positions(known, names)
+    ours, theirs = (
+        [_NUMBERED.fullmatch(label_key(name)) for name in each] for each in (known, names)
+    )
+    keys = pd.Series([one and (one[1], int(one[2])) for one in ours]).dropna()
+    keys = pd.concat([keys, keys[[bool(start) for start, _ in keys]].map(lambda key: ("", key[1]))])
+    table = {key: at for at, key in keys[~keys.duplicated(keep=False)].items()}
+    loose = np.array([table.get(one and (one[1], int(one[2])), -1) for one in theirs], np.intp)
+    return np.where(found < 0, loose, found)
+
+
+def lonlat(visits: pd.DataFrame) -> Float64:
+    """Longitudes and latitudes, of shape (visits, 2). They are NaN where the table has none."""
+    return np.asarray(visits[["longitude", "latitude"]], np.float64)
 
 
 def metres_apart(first: Float64, second: Float64) -> Float64:
-    """The distance between each pair of longitudes and latitudes."""
-    return np.asarray(WGS84.inv(*first.T.tolist(), *second.T.tolist())[2])
+    """The distance between each pair of longitudes and latitudes, or NaN."""
+    return np.asarray(np.linalg.norm(in_space(*first.T) - in_space(*second.T), axis=1))
 
 
 def nearest_places(known: Float64, places: Float64, rank: int = 1) -> tuple[Index, Float64]:
-    """The nearest, or second nearest, of some longitudes and latitudes, and its metres."""
+    """The nearest, or second nearest, of some longitudes and latitudes, and its metres.
 
-    def in_space(degrees: Float64) -> Float64:
-        lon, lat = np.radians(degrees.T)
-        return WGS84.a * np.c_[np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
+    A place that is not known is infinitely far from all.
+    """
+    ours, theirs = (np.flatnonzero(np.isfinite(each[:, 0])) for each in (known, places))
+    which, metres = np.zeros(len(places), np.intp), np.full(len(places), np.inf)
+    if len(ours) >= rank:
+        far, at = KDTree(in_space(*known[ours].T)).query(in_space(*places[theirs].T), [rank])
+        which[theirs], metres[theirs] = ours[at[:, 0]], far[:, 0]
+    return which, metres
 
-    metres, which = KDTree(in_space(known)).query(in_space(places), [rank])
-    return which[:, 0], metres[:, 0]
 
-
-def _planned_sites(samples: Samples, sites: pd.DataFrame) -> Index:
-    """Each sample's row of the plan, or -1: by its id or, failing that, by its place."""
-    table, planned = samples.table, sites[["longitude", "latitude"]].to_numpy()
-    own = [table.text("site")] if table.has("site") else []
-    ids = (positions(sites["site"].tolist(), n) for n in [*own, samples.ids] if n is not None)
-    found = max(ids, key=lambda at: np.sum(at >= 0), default=np.full(len(samples), -1))
-    if samples.crs != NOWHERE:
-        moved = (found >= 0) & (metres_apart(planned[found], lonlat(samples)) > MOVED_METRES)
-        if 2 * moved.sum() > np.sum(found >= 0):
-            found[:] = -1  # Another plan's sites have the same ids.
-        elif moved.any():
-            caveat(
-                "samples",
-                f"Sampled over {MOVED_METRES:g} m from where they were drawn, and counted all the "
-                f"same: {listing(sites['site'].iloc[np.unique(found[moved])])}.",
-            )
-        near, metres = nearest_places(planned, lonlat(samples))
-        found = np.where((found < 0) & (metres <= SAME_SITE_METRES), near, found)
-    if 2 * np.sum(found >= 0) < min(len(samples), np.sum(sites["role"] == MAIN)):
+def _planned_sites(visits: pd.DataFrame, sites: pd.DataFrame) -> Index:
+    """Each visit's row of the plan, or -1: by its id or, failing that, by its place."""
+    planned, places = lonlat(sites), lonlat(visits)
+    known = sites["site"].to_numpy(object)
+    ids = (retyped_positions(known, visits[name].to_numpy(object)) for name in ("name", "id"))
+    found = max(ids, key=lambda at: np.sum(at >= 0))
+    metres = np.where(found < 0, np.nan, metres_apart(planned[found], places))
+    moved = metres > MOVED_METRES + visits["rounding"]
+    stated = positions(sites["stratum"].unique(), visits["stratum"].to_numpy(object))
+    differs = (stated >= 0) & (found >= 0) & (stated != pd.factorize(sites["stratum"])[0][found])
+    if 2 * moved.sum() > np.isfinite(metres).sum() or 4 * differs.sum() > np.sum(found >= 0):
+        found[:] = -1  # They are running numbers, or another plan's sites have the same ids.
+    elif moved.any():
+        caveat(
+            "samples",
+            f"Sampled over {MOVED_METRES:g} m from where they were drawn, and counted all the "
+            f"same: {listing(known[np.unique(found[moved])])}.",
+        )
+    near, metres = nearest_places(planned, places)
+    found = np.where((found < 0) & (metres <= SAME_SITE_METRES), near, found)
+    if 2 * np.sum(found >= 0) < min(len(visits), np.sum(sites["role"] == MAIN)):
         raise GeosocError(
-            f"Only {np.sum(found >= 0):,} of the {len(samples):,} samples of {table.name} are "
-            "sites of the plan, by their ids and places. Check that it is their plan, and --crs."
+            f"Only {np.sum(found >= 0):,} of the {len(visits):,} samples of {visits['table'][0]} "
+            "are sites of the plan, by their ids and places. Check that it is their plan, and "
+            "--crs."
         )
     return found
 
@@ -219,10 +323,9 @@ def _check_fieldwork(sites: pd.DataFrame, sampled: Index) -> None:
         missed, used = main["site"][~main["done"]], spares["site"][spares["done"]]
         caveat(
             "samples",
-            f"{len(missed):,} planned site(s) were missed ({listing(missed)}), and "
-            + (f"{len(used):,} spare(s) stand in ({listing(used)}). " if len(used) else "")
-            + ("" if len(used) else "no spare stands in. ")
-            + "The land that could not be sampled is assumed to be like the rest of its stratum.",
+            f"The survey missed {counted(len(missed), 'planned site')} ({listing(missed)}), and "
+            f"took {counted(len(used), 'spare')}{f' ({listing(used)})' * bool(len(used))}. "
+            "The land that could not be sampled is assumed to be like the rest of its stratum.",
         )
     in_turn = spares.groupby("stratum")["done"].cummin()
     if len(early := spares["site"][spares["done"] & ~in_turn]):
@@ -233,11 +336,11 @@ def _check_fieldwork(sites: pd.DataFrame, sampled: Index) -> None:
         )
 
 
-def _check_without_plan(samples: Samples, strata: int) -> None:
+def _check_without_plan(visits: pd.DataFrame, strata: int) -> None:
     """A field sheet shows that its sites are no simple random sample."""
-    named = set(samples.table.labels("stratum")) - {""} if samples.table.has("stratum") else set()
+    named = set(visits["stratum"]) - {""}
     if named == {COVERAGE}:
-        raise GeosocError(f"The sites of {samples.table.name} {_NO_RANDOM_SAMPLE}")
+        raise GeosocError(f"The sites of {visits['table'][0]} {_NO_RANDOM_SAMPLE}")
     if len(named) > 1 and strata == 1:
         caveat(
             "samples",

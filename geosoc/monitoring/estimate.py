@@ -1,29 +1,61 @@
 """``estimate``: the mean and total of a random sample, and what it says of a map."""
 
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from geosoc.commands.monitoring import EstimateOptions
 from geosoc.commands.samples import SampleOptions
-from geosoc.core.arrays import Float64
+from geosoc.core.arrays import Float64, Index
 from geosoc.core.feedback import caveat, current_run
+from geosoc.core.questions import asking
+from geosoc.core.result import strict_json
 from geosoc.core.target import Target
 from geosoc.io.outputs import optional_folder
+from geosoc.io.tables import write_csv
+from geosoc.maps.zonal.result import means_figure
+from geosoc.monitoring import audit
 from geosoc.monitoring.assisting_map import read_assisting_map
-from geosoc.monitoring.campaign import Campaign
+from geosoc.monitoring.campaigns import Campaign
 from geosoc.monitoring.design import Design, read_design
-from geosoc.monitoring.estimators import Index, Mean, stratified_mean, stratum_means, weighted
-from geosoc.monitoring.result import SurveyResult, number, with_interval, zone_table
-from geosoc.samples.survey import read_survey
+from geosoc.monitoring.estimators import Mean, stratified_mean
+from geosoc.monitoring.fieldwork import Fieldwork, VisitValues, purpose_of
+from geosoc.monitoring.panel import Panel
+from geosoc.monitoring.result import (
+    SurveyResult,
+    filling_statement,
+    number,
+    with_interval,
+    zone_table,
+)
+from geosoc.present.figures import save_figure
+from geosoc.samples.groups import group_means
+from geosoc.samples.reading import read_survey
 
 #: Cochran's rule: Student's interval holds for more sites than this times the squared skewness.
 _SITES_PER_SKEWNESS = 25
+_ZONES_DRAWN = 31
 
 
 class Estimates(SurveyResult):
     """The result of :func:`geosoc.estimate`."""
 
     kind, column = "estimate", "mean"
+
+    def plot(self) -> Figure:
+        """Each estimate with its 90 % interval."""
+        return means_figure(self.table.head(_ZONES_DRAWN), self.table["mean"][0], self.target.label)
+
+    def write(self, folder: Path) -> None:
+        """Write the tables, the JSON file and the figure."""
+        write_csv(self.table, folder / "estimate.csv")
+        write_csv(self.sites, folder / "estimate_sites.csv")
+        self.left_out.write(folder / "estimate_left_out.csv")
+        (folder / "estimate.json").write_text(strict_json(self.as_dict()), encoding="utf-8")
+        save_figure(self.plot(), folder / "estimate.png")
 
 
 def estimate(options: EstimateOptions) -> Estimates:
@@ -32,30 +64,42 @@ def estimate(options: EstimateOptions) -> Estimates:
     with optional_folder(
         options.output, "estimate", overwrite=options.overwrite, inputs=inputs
     ) as stage:
-        result = _estimates(options, read_design(options, options.compute))
+        result = _estimates(options, *read_sample(options, read_design(options, options.compute)))
         if stage:
             stage.keep(result).write(stage.folder)
     return result
 
 
-def _estimates(options: EstimateOptions, design: Design) -> Estimates:
-    samples = read_survey(options.samples, options.part(SampleOptions), options.stack, drawn=True)
-    campaign, target = Campaign.of(samples, design.place(samples)), samples.target
-    sites = campaign.sites.assign(value=campaign.by_site(campaign.samples.values))
-    values, stratum = (sites[name].to_numpy()[campaign.drawn] for name in ("value", "stratum"))
-    counts = design.counts(stratum, "sites")
-    means = stratum_means(values, stratum, len(counts))
-    mean = weighted(means, design.shares)
-    _check_skewness(values - np.take([each.value for each in means], stratum))
-    table = zone_table(design, counts, [mean, *means], "mean", target)
-    statements = [f"The mean is {_with_total(mean, design, target)}.", design.statement]
-    figures: dict[str, float] = {}
+def read_sample(options: EstimateOptions, design: Design) -> tuple[Fieldwork, VisitValues]:
+    """The sites and their values. Every question about the tables is asked here, at once."""
+    with asking():
+        reading, depth = options.part(SampleOptions), options.interval
+        survey = read_survey(options.samples, reading, options.stack, purpose_of(design, options))
+        work = Fieldwork.of([Campaign(0, "", survey)], [design], options)
+        return work, work.at_depth(depth or survey.target.depth, options)
+
+
+def _estimates(options: EstimateOptions, work: Fieldwork, found: VisitValues) -> Estimates:
+    design, target = work.design, found.cores.target
+    panel = Panel.of(work, found.values, found.draws)
+    counts, means = design.counts(panel.stratum, "sites"), panel.means(found.values, 0)
+    drawn, stratum = panel.visit[:, 0], design.weighted_stratum(panel.stratum)
+    values, sites = found.values[drawn], audit.visit_table(work, found, [panel])
+    _check_skewness(values - group_means(values, stratum)[stratum])
+    table = zone_table(design, counts, means, "mean", target)
+    statements = [f"The mean is {_with_total(means[0], design, target)}.", design.statement]
+    figures: dict[str, Any] = {}
     if options.map is not None:
-        assisting = read_assisting_map(options, design, campaign)
-        sites["map"] = assisting.at_sites
-        mapped = assisting.at_sites[campaign.drawn]
+        used = np.unique(drawn)
+        places = sites.assign(site=work.visits["name"]).iloc[used]
+        assisting = read_assisting_map(options, design, target, places)
+        sites.loc[used, "map"] = assisting.at_sites
+        mapped = sites["map"].to_numpy()[drawn]
         figures, more = _assisted(values, mapped, assisting.mean, stratum, design, target)
         table, statements = table.join(pd.DataFrame([figures])), statements + more
+    if shares := audit.filled_shares(sites, sites["weight"].to_numpy()):
+        figures["filled_shares"] = shares
+    statements += filling_statement(shares, work.survey.stock_inputs)
     statements.append(
         "The interval is that of sampling. It leaves out any bias that the samples share, from "
         "the laboratory or the way of coring."
@@ -63,16 +107,16 @@ def _estimates(options: EstimateOptions, design: Design) -> Estimates:
     return Estimates(
         target,
         table if len(counts) > 1 else table[:1],
-        sites.assign(stratum=np.take(design.strata, sites["stratum"])),
+        sites,
         tuple(statements),
-        figures,
+        figures | {"provenance": audit.provenance(options)},
         tuple(current_run().caveats),
-        campaign.left_out,
+        found.left_out,
     )
 
 
 def _with_total(mean: Mean, design: Design, target: Target) -> str:
-    words, hectares = with_interval(mean, target.symbol), float(design.hectares.sum())
+    words, hectares = with_interval(mean, target.symbol), design.area
     if target.property.summable and np.isfinite(hectares):
         words += f", and the total {with_interval(mean * hectares, target.property.total)}"
     return words
@@ -119,7 +163,7 @@ def _assisted(
         "map_rmse": squared**0.5,
     }
     if target.property.summable:
-        figures["assisted_total_t"] = assisted.value * design.hectares.sum()
+        figures["assisted_total_t"] = assisted.value * design.area
     return figures, [
         f"With the map's help (model-assisted), the mean is {_with_total(assisted, design, target)}"
         ". Choose between the two before seeing them.",

@@ -5,16 +5,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 from scipy.special import stdtrit
 
-from geosoc.core.arrays import Float64
-
-Index = NDArray[np.intp]
+from geosoc.core.arrays import Float64, Index
 
 #: A stratum with fewer sites has no variance.
 FEWEST_SITES = 2
-#: A change counts as detectable if a two-sided test at this level finds it with this chance.
+#: A survey is planned so that a two-sided test at this level finds a change with this chance.
 ALPHA, POWER = 0.05, 0.9
 
 
@@ -24,26 +22,29 @@ class Mean:
 
     Attributes
     ----------
-    instability
-        The sum over the variance's parts of each one's square over its degrees of freedom.
+    satterthwaite_denominator
+        The sum, over the independent parts v of the variance, of v² / its degrees of freedom.
     """
 
     value: float = 0.0
     variance: float = 0.0
-    instability: float = 0.0
+    satterthwaite_denominator: float = 0.0
 
     @classmethod
     def of(cls, values: Float64) -> "Mean":
-        """The mean of a simple random sample."""
+        """The mean of a simple random sample, whose variance is s² / n. One value gives none."""
+        if len(values) < FEWEST_SITES:
+            return cls(float(np.mean(values)) if len(values) else math.nan, math.nan)
         variance = float(np.var(values, ddof=1)) / len(values)
         return cls(float(np.mean(values)), variance, variance**2 / (len(values) - 1))
 
     def __add__(self, other: "Mean") -> "Mean":
-        instability = self.instability + other.instability
-        return Mean(self.value + other.value, self.variance + other.variance, instability)
+        denominator = self.satterthwaite_denominator + other.satterthwaite_denominator
+        return Mean(self.value + other.value, self.variance + other.variance, denominator)
 
     def __mul__(self, factor: float) -> "Mean":
-        return Mean(self.value * factor, self.variance * factor**2, self.instability * factor**4)
+        denominator = self.satterthwaite_denominator * factor**4
+        return Mean(self.value * factor, self.variance * factor**2, denominator)
 
     def __sub__(self, other: "Mean") -> "Mean":
         return self + other * -1
@@ -54,27 +55,41 @@ class Mean:
         return math.sqrt(self.variance)
 
     @property
-    def freedom(self) -> float:
-        """Satterthwaite's degrees of freedom."""
-        return self.variance**2 / self.instability if self.instability else math.inf
+    def degrees_of_freedom(self) -> float:
+        """Satterthwaite's (1946): (Σ v)² / Σ (v² / the degrees of freedom of v)."""
+        denominator = self.satterthwaite_denominator
+        return self.variance**2 / denominator if denominator else math.inf
+
+    @property
+    def margin(self) -> float:
+        """Half the width of Student's 90 % interval."""
+        return self.se * _t(0.95, self.degrees_of_freedom)
 
     @property
     def interval(self) -> tuple[float, float]:
         """Student's 90 % interval."""
-        margin = self.se * _t(0.95, self.freedom)
-        return self.value - margin, self.value + margin
+        return self.value - self.margin, self.value + self.margin
 
     @property
     def detectable(self) -> float:
-        """The smallest change that a survey with this standard error would detect."""
-        return self.se * _detection_factor(self.freedom)
+        """The minimum detectable difference of a survey with this standard error."""
+        return self.se * _detection_factor(self.degrees_of_freedom)
 
     @property
     def deduction(self) -> float:
-        """VM0042's uncertainty deduction from a gain, in percent. A loss has none."""
-        if self.value <= 0:
+        """VM0042's uncertainty deduction in percent: 100 × SE / |change| × t at two thirds.
+
+        It takes at most the whole of a gain. A loss grows by it.
+        """
+        if abs(self.value) < 1e-9:
             return math.nan
-        return min(100 * self.se / self.value * _t(2 / 3, self.freedom), 100)
+        percent = 100 * self.se / abs(self.value) * _t(2 / 3, self.degrees_of_freedom)
+        return min(percent, 100) if self.value > 0 else percent
+
+    @property
+    def after_deduction(self) -> float:
+        """The gain less its deduction, or the loss with it."""
+        return self.value - abs(self.value) * float(np.nan_to_num(self.deduction)) / 100
 
 
 def stratum_means(values: Float64, stratum: Index, count: int) -> list[Mean]:
@@ -92,6 +107,43 @@ def stratified_mean(values: Float64, stratum: Index, shares: Float64) -> Mean:
     return weighted(stratum_means(values, stratum, len(shares)), shares)
 
 
+def within_site_slope(values: Float64, years: Float64) -> Mean:
+    """The trend at revisited sites. ``values`` has a row for each, with NaN for a missed visit.
+
+    This is least squares with an intercept for each site: b = Σ Sxy / Σ Sxx, where Sxy and Sxx are
+    a site's sums of products about its own means. Its variance takes sites as the independent
+    units: Σ (Sxy − b Sxx)² / (1 − h) / (Σ Sxx)², with the leverage h = Sxx / Σ Sxx (Bell and
+    McCaffrey 2002). It has 1 / Σ h² − 1 degrees of freedom. Where no site misses a visit, all this
+    is the plain mean of the sites' slopes.
+    """
+    values = values[np.isfinite(values).sum(axis=1) >= 2]
+    if len(values) < FEWEST_SITES:
+        return Mean(math.nan, math.nan)
+    times = np.where(np.isnan(values), np.nan, years)
+    times = times - np.nanmean(times, axis=1, keepdims=True)
+    products, squares = np.nansum(times * values, axis=1), np.nansum(times**2, axis=1)
+    slope, leverage = products.sum() / squares.sum(), squares / squares.sum()
+    variance = np.sum((products - slope * squares) ** 2 / (1 - leverage)) / squares.sum() ** 2
+    degrees_of_freedom = max(1 / np.sum(leverage**2) - 1, 1)
+    return Mean(float(slope), float(variance), float(variance**2 / degrees_of_freedom))
+
+
+def slope_of_means(values: Float64, years: Float64) -> Mean:
+    """The trend of the campaigns' means, by least squares: Σ c ȳ, with c = (t − t̄) / Σ (t − t̄)².
+
+    ``values`` has a row for each site, with NaN where it was not sampled. The variance is the sum
+    over sites of (Σ c (y − ȳ) / √(n (n − 1)))². That allows for sites that were sampled again.
+    """
+    sizes, weights = np.isfinite(values).sum(axis=0), years - years.mean()
+    if sizes.min() < FEWEST_SITES:
+        return Mean(math.nan, math.nan)
+    weights, means = weights / np.sum(weights**2), pd.DataFrame(values).mean().to_numpy()
+    parts = np.nan_to_num(weights * (values - means) / np.sqrt(sizes * (sizes - 1)))
+    variance, own = float(np.sum(parts.sum(axis=1) ** 2)), np.sum(parts**2, axis=0)
+    denominator = variance**2 * np.sum(own**2 / (sizes - 1)) / (own.sum() ** 2 or 1)
+    return Mean(float(weights @ means), variance, float(denominator))
+
+
 def allocate(count: int, weights: np.ndarray, least: int) -> Index:
     """Share out sites in proportion to weights: areas or, after Neyman, areas times SDs.
 
@@ -106,7 +158,7 @@ def allocate(count: int, weights: np.ndarray, least: int) -> Index:
 
 def sites_for_precision(sd: float, margin: float) -> int:
     """How many random sites give a 90 % interval that reaches ``margin`` to each side."""
-    return _fewest_sites(sd / margin, lambda freedom: _t(0.95, freedom))
+    return _fewest_sites(sd / margin, lambda degrees: _t(0.95, degrees))
 
 
 def sites_to_detect(sd: float, change: float) -> int:
@@ -120,9 +172,9 @@ def _fewest_sites(ratio: float, factor: Callable[[float], float]) -> int:
     return next(enough, count)
 
 
-def _detection_factor(freedom: float) -> float:
-    return _t(1 - ALPHA / 2, freedom) + _t(POWER, freedom)
+def _detection_factor(degrees_of_freedom: float) -> float:
+    return _t(1 - ALPHA / 2, degrees_of_freedom) + _t(POWER, degrees_of_freedom)
 
 
-def _t(probability: float, freedom: float) -> float:
-    return float(stdtrit(min(freedom, 1e9), probability))
+def _t(probability: float, degrees_of_freedom: float) -> float:
+    return float(stdtrit(min(degrees_of_freedom, 1e9), probability))

@@ -12,7 +12,7 @@ from geosoc.commands.monitoring import PlanSamplesOptions
 from geosoc.commands.samples import SampleOptions
 from geosoc.core import limits
 from geosoc.core.arrays import Float32, Float64, Mask
-from geosoc.core.errors import GeosocError
+from geosoc.core.errors import GeosocError, counted
 from geosoc.core.feedback import caveat, note
 from geosoc.grid import LONLAT, transform_points
 from geosoc.io.outputs import optional_files
@@ -27,6 +27,7 @@ from geosoc.monitoring.descriptors import PLACES, Descriptors, clustered
 from geosoc.monitoring.design import access_caveat
 from geosoc.monitoring.estimators import FEWEST_SITES, allocate
 from geosoc.monitoring.land import Land, read_land
+from geosoc.monitoring.pilot import Pilot, read_pilot
 from geosoc.monitoring.sites import (
     CANDIDATE_ROW,
     COVERAGE,
@@ -37,9 +38,9 @@ from geosoc.monitoring.sites import (
     SamplePlan,
     check_not_filled_in,
 )
+from geosoc.samples.at_depth import read_at_depth
 from geosoc.samples.points import has_points, read_points
-from geosoc.samples.profiles import site_names
-from geosoc.samples.survey import read_survey
+from geosoc.samples.profiles import naming_columns, written_names
 from geosoc.stack.store import Stack, open_stack
 from geosoc.workflows.fitting import choose_layers
 
@@ -107,10 +108,8 @@ class _Planner:
 
 def _for_total(planner: _Planner) -> SamplePlan:
     options, land = planner.options, planner.accessible
-    pilot = None
-    if options.pilot is not None:
-        pilot = read_survey(options.pilot, options.part(SampleOptions), planner.stack)
-    count, reasons = _sample_size(options, None if pilot is None else pilot.values)
+    pilot = read_pilot(options, planner.stack)
+    count, reasons = _sample_size(options, pilot)
     if isinstance(options.strata, int | None):
         wanted = options.strata or min(max(count // _SITES_PER_STRATUM, 1), _MOST_CLUSTERS)
         count = _enough(count, wanted, options)
@@ -120,7 +119,7 @@ def _for_total(planner: _Planner) -> SamplePlan:
     areas, codes = land.hectares.to_numpy(), land.hectares.index.to_numpy()
     count, weights, basis = _enough(count, len(areas), options), areas, "area"
     if pilot is not None:
-        at = land.codes_at(land.places(pilot.x, pilot.y, pilot.crs))
+        at = land.codes_at(land.places(pilot.places[:, 0], pilot.places[:, 1], LONLAT))
         found = pd.Series(pilot.values).groupby(at).agg(["size", "std"]).reindex(codes)
         if (found["size"] >= _FEWEST_FOR_AN_SD).all() and found["std"].any():
             weights, basis = areas * found["std"].to_numpy(), "area times the pilot's SD (Neyman)"
@@ -143,16 +142,19 @@ def _for_total(planner: _Planner) -> SamplePlan:
     return replace(plan, statements=statements)
 
 
-def _sample_size(options: PlanSamplesOptions, pilot: Float64 | None) -> tuple[int, list[str]]:
+def _sample_size(options: PlanSamplesOptions, pilot: Pilot | None) -> tuple[int, list[str]]:
     """The number of sites, and how it was derived."""
     if options.n:
         return options.n, []
     sd, source = options.sd, "an SD of"
     if sd is None:
-        if pilot is None or len(pilot) < _FEWEST_FOR_AN_SD or not np.ptp(pilot):
+        if pilot is None or len(pilot.values) < _FEWEST_FOR_AN_SD or not np.ptp(pilot.values):
             raise GeosocError(f"--pilot needs {_FEWEST_FOR_AN_SD} samples that differ. Give --sd.")
-        sd, source = float(np.std(pilot, ddof=1)), "the pilot's SD of"
-        if options.detect:
+        sd, source = float(np.std(pilot.values, ddof=1)), "the pilot's SD of"
+        if pilot.campaigns:
+            first, second = pilot.campaigns
+            source = f"the SD of {len(pilot.values):,} sites' changes from {first} to {second}:"
+        elif options.detect:
             sd, source = sd * math.sqrt(2), "√2 times the pilot's SD, as for new sites, which is"
     if options.detect:
         count = estimators.sites_to_detect(sd, options.detect)
@@ -217,7 +219,7 @@ def _for_map(planner: _Planner) -> SamplePlan:
     sheet = sheet.join(table.reindex(chosen).reset_index(drop=True))
     sheet = sheet.filter(["site", "stratum", "role", CANDIDATE_ROW])
     plan = planner.plan(land, COVERAGE, sheet, places[:, chosen])
-    what = f"{len(planner.layers)} covariate(s) and " * bool(planner.layers)
+    what = f"{counted(len(planner.layers), 'covariate')} and " * bool(planner.layers)
     where = f"the {len(table):,} candidates" if len(table) else f"{land.hectares.sum():,.1f} ha"
     statements = [
         f"{count:,} sites cover {what}the extent of {where}, and {spares:,} spares fill the gaps "
@@ -259,8 +261,8 @@ def _candidates(options: PlanSamplesOptions, land: Land) -> tuple[pd.DataFrame, 
         )
     usable = on_land & ~pd.DataFrame(places.T).duplicated().to_numpy()
     found = pd.DataFrame({CANDIDATE_ROW: table.rows[usable]})
-    names = site_names(table, options.id)
-    if names is not None and all(names[usable]) and pd.Index(names[usable]).is_unique:
+    names = written_names(table, naming_columns(table, options.id))
+    if all(names[usable]) and pd.Index(names[usable]).is_unique:
         found["site"] = names[usable]
     return found, places[:, usable]
 
@@ -271,13 +273,13 @@ def _existing(planner: _Planner, described: Descriptors) -> Float64:
     if options.existing is None:
         return np.empty((2, 0))
     if options.target:
-        samples = read_survey(options.existing, options.part(SampleOptions), planner.stack)
+        samples = read_at_depth(options.existing, options.part(SampleOptions), planner.stack)
         places = land.places(samples.x, samples.y, samples.crs)
     else:
         places = _places_of(options.existing, options, land)[1]
     complete = described.at(places)[1]
-    if not complete.all():
-        note(f"{np.sum(~complete):,} existing sample(s) lack a place or a covariate.")
+    if lacking := int(np.sum(~complete)):
+        note(f"A place or a covariate is missing for {counted(lacking, 'existing sample')}.")
     # As candidates, pixels stand at their middles.
     centred = planner.stack and options.candidates is None
     return np.unique(

@@ -1,24 +1,23 @@
 """What ``estimate`` and ``change`` return: a table of the region and its strata, and its words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from textwrap import fill
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
+from geosoc.core.arrays import Index
 from geosoc.core.feedback import Caveat, text_table
-from geosoc.core.result import Result, strict_json
+from geosoc.core.result import Result
 from geosoc.core.target import Target
-from geosoc.io.tables import write_csv
-from geosoc.maps.zonal.result import WHOLE_REGION, means_figure
+from geosoc.maps.zonal.result import WHOLE_REGION
 from geosoc.monitoring.design import Design
-from geosoc.monitoring.estimators import Index, Mean
-from geosoc.present.figures import save_figure, shortened
+from geosoc.monitoring.estimators import Mean
+from geosoc.present.figures import shortened
 from geosoc.samples.left_out import LeftOut
+from geosoc.samples.survey import StockInputs
 
 ENDS = ("", "_p05", "_p95")
 
@@ -53,18 +52,21 @@ class SurveyResult(Result):
     caveats: tuple[Caveat, ...]
     left_out: LeftOut
 
-    def summary(self) -> str:
-        """The result in words, and the table."""
+    @property
+    def heading(self) -> str:
+        """What was estimated, and in which layer of the soil."""
+        return str(self.figures.get("heading", self.target.label))
+
+    def tables(self) -> list[str]:
+        """The tables that a terminal shows."""
         cells = shown_table(self.table.head(_ZONES_SHOWN), self.column, self.target)
-        lines = [
-            self.target.label,
-            fill(self.statements[0], 100),
-            "",
-            text_table(cells, "<" + ">" * 7),
-        ]
-        if (more := len(self.table) - _ZONES_SHOWN) > 0:
-            lines.append(f"and {more:,} more strata")
-        lines += ["", *(fill(text, 100) for text in self.statements[1:])]
+        more = len(self.table) - _ZONES_SHOWN
+        return [text_table(cells, "<" + ">" * 7) + f"\nand {more:,} more strata" * (more > 0)]
+
+    def summary(self) -> str:
+        """The result in words, and its tables."""
+        lines = [self.heading, fill(self.statements[0], 100), "", "\n\n".join(self.tables()), ""]
+        lines += [fill(text, 100) for text in self.statements[1:]]
         if self.output:
             lines.append(f"The table is in '{self.output / f'{self.kind}.csv'}'.")
         return "\n".join(lines)
@@ -83,22 +85,6 @@ class SurveyResult(Result):
             "caveats": [caveat.text for caveat in self.caveats],
         }
 
-    def plot(self) -> Figure:
-        """Each estimate with its 90 % interval."""
-        names = {self.column + end: f"mean{end}" for end in ENDS}
-        shown = self.table.head(_ZONES_SHOWN).rename(columns=names)
-        if self.column == "mean":
-            return means_figure(shown, shown["mean"][0], self.target.label)
-        return means_figure(shown, 0, f"Change in {self.target.label}")
-
-    def write(self, folder: Path) -> None:
-        """Write the tables, the JSON file and the figure."""
-        write_csv(self.table, folder / f"{self.kind}.csv")
-        write_csv(self.sites, folder / f"{self.kind}_sites.csv")
-        self.left_out.write(folder / f"{self.kind}_left_out.csv")
-        (folder / f"{self.kind}.json").write_text(strict_json(self.as_dict()), encoding="utf-8")
-        save_figure(self.plot(), folder / f"{self.kind}.png")
-
 
 def zone_table(
     design: Design, counts: Index, means: Sequence[Mean], column: str, target: Target
@@ -107,8 +93,10 @@ def zone_table(
     table = pd.DataFrame({"zone": [WHOLE_REGION, *design.strata], "n": [counts.sum(), *counts]})
     table[column], table["se"] = [mean.value for mean in means], [mean.se for mean in means]
     table[[f"{column}_p05", f"{column}_p95"]] = [mean.interval for mean in means]
-    table["degrees_of_freedom"] = [mean.freedom if mean.variance else np.nan for mean in means]
-    table["area_ha"] = [design.hectares.sum(), *design.hectares]
+    table["degrees_of_freedom"] = [
+        mean.degrees_of_freedom if mean.variance else np.nan for mean in means
+    ]
+    table["area_ha"] = [design.area, *design.hectares]
     if target.property.summable:
         table["total_t"], table["total_se_t"] = (
             table[n] * table["area_ha"] for n in (column, "se")
@@ -135,11 +123,41 @@ def shown_table(table: pd.DataFrame, column: str, target: Target) -> list[list[s
     }
     if "change_fixed_depth" in table:
         shown["At fixed depth"] = cells("change_fixed_depth")
-    if table["area_ha"].notna().all():
+    if pd.notna(table["area_ha"][0]):
         shown["Area (ha)"] = cells("area_ha", table["area_ha"][0] / 100, "")
         if "total_t" in table:
             shown[f"Total ({target.property.total})"] = cells("total_t", table["total_se_t"][0])
     return [list(shown), *map(list, zip(*shown.values(), strict=True))]
+
+
+def shown_campaigns(campaigns: pd.DataFrame, target: Target) -> list[list[str]]:
+    """A header, and a row for each campaign of the whole region."""
+    region = campaigns[campaigns["zone"] == campaigns["zone"].iloc[0]]
+    rows = [
+        ["Campaign", "Sites", f"Mean ({target.symbol})", "From the first", "From the one before"]
+    ]
+    for _, row in region.iterrows():
+        cells = [shortened(str(row["campaign"]), 24), f"{row['n']:,}"]
+        for name, sign in (("mean", ""), ("change_from_first", "+"), ("change_from_previous", "+")):
+            value, low, high = (number(row[name + end], region["se"].min(), sign) for end in ENDS)
+            cells.append("" if pd.isna(row[name]) else f"{value} ({low} to {high})")
+        rows.append(cells)
+    return rows
+
+
+def filling_statement(shares: Mapping[str, float], inputs: StockInputs) -> Iterator[str]:
+    """How much of a stock rests on values that were not measured, if any does."""
+    kinds = {
+        "density_estimated": "densities from a pedotransfer function",
+        "density_borrowed": "densities from another visit to the site",
+        "stones_borrowed": "stones from another visit to the site",
+        **({"stones_missing": "stones that are blank and count as none"} if inputs.stones else {}),
+    }
+    parts = [f"{shares[kind]:.0%} on {text}" for kind, text in kinds.items() if shares.get(kind)]
+    if shares and inputs.density in ("constant", "map"):
+        parts.insert(0, f"all of it on a {inputs.density} of density")
+    if parts:
+        yield f"The stock rests on values that were not measured: {', and '.join(parts)}."
 
 
 def with_interval(mean: Mean, unit: str, sign: str = "") -> str:
@@ -150,5 +168,7 @@ def with_interval(mean: Mean, unit: str, sign: str = "") -> str:
 
 def number(value: float, se: float, sign: str = "") -> str:
     """A value to the decimals that show two digits of its standard error."""
+    if value is None or np.isnan(value):
+        return "–"
     size = se if se > 1e-9 else abs(value) / 100 or 1
     return f"{value:{sign}z,.{int(np.clip(1 - np.floor(np.log10(size)), 0, 6))}f}"

@@ -72,8 +72,12 @@ _OF_STOCK = (
     "coarse-fragments",
     "density-unit",
     "coarse-unit",
+    "coarse-basis",
 )
-_OF_TARGET = ("target", "property", "unit", "organic-matter", "zeros", "transform", *_OF_STOCK)
+_OF_TARGET = (
+    *("target", "property", "unit", "row-unit", "organic-matter", "zeros", "confirm", "transform"),
+    *_OF_STOCK,
+)
 _EXPORT = Link(
     "export-fao", "fao", {"model": (STOCK_MODEL, MODEL), "map": (STOCK_MAP, MAP), **_ON_STACK}
 )

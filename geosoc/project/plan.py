@@ -1,12 +1,14 @@
 """From a project file to the commands that it stands for."""
 
-from collections.abc import Container
-from dataclasses import dataclass
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from geosoc.commands import COMMANDS, spelling
-from geosoc.core.errors import GeosocError
+from geosoc.commands.table import reworded
+from geosoc.core.errors import GeosocError, listing
 from geosoc.core.options import Options
+from geosoc.core.questions import OpenQuestions, Question, distinct
 from geosoc.core.target import SOC, find_property
 from geosoc.project import typed
 from geosoc.project.chain import CHAIN, PLAN, REPORT, SECTIONS, Link
@@ -91,6 +93,31 @@ def as_keys(message: str) -> str:
     """A message in the words of a project file. ``--overwrite`` is for the run, and no key."""
     options = (option for link in CHAIN for option in typed.keys_of(link.runs).values())
     return spelling.with_options(message, options, spelling.key)
+
+
+def stopped(step: Step, project: Project, error: GeosocError, advice: str = "") -> GeosocError:
+    """A step's error in the words of a project file."""
+    found = GeosocError(
+        f"[{step.section}] in '{project.path}' stopped. {as_keys(str(error))}{advice}"
+    )
+    if isinstance(error, OpenQuestions):
+        found = as_questions([(step.section, question) for question in error.questions], project)
+    found.__cause__ = error
+    return found
+
+
+def as_questions(asked: Sequence[tuple[str, Question]], project: Project) -> OpenQuestions:
+    """The questions of some sections, each once, with the keys that answer it."""
+    questions, placed = distinct(question for _, question in asked), []
+    for question in questions:
+        sections = dict.fromkeys(
+            f"[{s}]" for s, other in asked if len(distinct([question, other])) == 1
+        )
+        placed.append(replace(question, text=f"{listing(sections)}: {question.text}"))
+    heading = f"Answer in '{project.path}', by adding keys under the sections that are named."
+    error = OpenQuestions(questions, f"{reworded(OpenQuestions(placed), spelling.key)}\n{heading}")
+    error.__cause__ = OpenQuestions(questions)
+    return error
 
 
 def _given(project: Project, link: Link) -> Values:

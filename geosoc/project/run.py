@@ -10,7 +10,7 @@ from geosoc.commands import COMMANDS
 from geosoc.commands.projects import RunOptions
 from geosoc.core.compute import Compute
 from geosoc.core.errors import GeosocError
-from geosoc.core.feedback import logger, text_table
+from geosoc.core.feedback import collected_notes, logger, note, text_table
 from geosoc.core.result import Result
 from geosoc.io.reads import files_read
 from geosoc.io.swap import locked
@@ -18,7 +18,7 @@ from geosoc.project import typed
 from geosoc.project.chain import HOW_TO_RUN, PLAN, REPORT
 from geosoc.project.changes import STATE_FILE, History
 from geosoc.project.drawn import is_drawn, keep_plan
-from geosoc.project.plan import Step, as_keys, plan
+from geosoc.project.plan import Step, as_keys, plan, stopped
 from geosoc.project.project_file import Project, read_project
 
 DONE, CURRENT, KEPT, DUE = "done", "up to date", "kept", "to do"
@@ -106,11 +106,28 @@ def run_project(options: RunOptions) -> ProjectRun:
         raise GeosocError(f"--redraw draws a plan anew, but '{path}' has no [plan-samples].")
     with nullcontext() if options.dry_run else locked(project.folder / project.output / STATE_FILE):
         history = History(project)
-        runs: dict[str, StepRun] = {}
-        for step in plan(project, history.files):
-            waits = any(runs[before].status == DUE for before in step.after)
-            runs[step.output.name] = _take(step, project, history, options, waits)
+        steps = plan(project, history.files)
+        with collected_notes() as notes:
+            runs = _take_all(steps, project, history, replace(options, dry_run=True))
+        if due := [name for name, run in runs.items() if run.status == DUE]:
+            from geosoc.project.questions import ask_first
+
+            ask_first(project, steps, due, options.dry_run)
+        for message in notes if options.dry_run else ():
+            note(message)
+        if not options.dry_run:
+            runs = _take_all(steps, project, history, options)
     return ProjectRun(path, tuple(runs.values()))
+
+
+def _take_all(
+    steps: list[Step], project: Project, history: History, options: RunOptions
+) -> dict[str, StepRun]:
+    runs: dict[str, StepRun] = {}
+    for step in steps:
+        waits = any(runs[before].status == DUE for before in step.after)
+        runs[step.output.name] = _take(step, project, history, options, waits)
+    return runs
 
 
 def _take(
@@ -151,7 +168,6 @@ def _run(step: Step, project: Project, overwrite: bool, advice: str) -> Result:
     try:
         result = COMMANDS[step.command].run(step.options(project.folder, overwrite), as_keys)
     except GeosocError as error:
-        message = f"[{step.section}] in '{project.path}' stopped. {as_keys(str(error))}{advice}"
-        raise GeosocError(message) from error
+        raise stopped(step, project, error, advice) from error
     logger.info("%s", result.summary())
     return result

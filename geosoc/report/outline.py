@@ -48,7 +48,10 @@ def outline(found: Findings, credit: Sequence[str]) -> list[Section]:
         others = replace(others, maps=[info for info in others.maps if info.kind != "layer"])
     first: list[Block] = [Paragraph("No model is among these outputs, so nothing is validated.")]
     if measured := others.of_type(stored.StoredSurvey):
-        first = [Paragraph(f"{each.target.label}. {each.statements[0]}") for each in measured]
+        first = [
+            Paragraph(f"{each.heading or each.target.label}. {each.statements[0]}")
+            for each in measured
+        ]
     sections = []
     if files:
         first, sections = opening(files[0][0]), _mapping(found, others)

@@ -261,6 +261,8 @@ class StoredSurvey(StoredResult):
     statements: list[str]
     region: dict[str, object]
     zones: list[dict[str, object]]
+    heading: str = ""
+    campaigns: list[dict[str, object]] = field(default_factory=list)
 
 
 #: By the kind that the figures state.

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from geosoc.monitoring.result import shown_table
+from geosoc.monitoring.result import shown_campaigns, shown_table
 from geosoc.report.document import Block, DataTable, Paragraph, Section, number, saved
-from geosoc.report.stored import StoredPlan, StoredSurvey
+from geosoc.report.stored import StoredPlan, StoredSurvey, result_file
 
 _MOST_UNFOLDED = 25
 #: Each command's title, and the column of its estimates.
@@ -29,12 +29,17 @@ def result(found: StoredSurvey) -> Section:
     title, column = _KINDS[found.kind]
     table = pd.DataFrame([found.region, *found.zones])
     header, *rows = shown_table(table, column, found.target)
-    caption = f"{found.target.label}, for the whole region{' and each stratum' * bool(found.zones)}"
+    label, json_file = found.heading or found.target.label, result_file(found.manifest)
+    caption = f"{label}, for the whole region{' and each stratum' * bool(found.zones)}"
     blocks: list[Block] = [
         Paragraph(found.statements[0]),
         DataTable(f"{caption}.", header, rows, folded=len(rows) > _MOST_UNFOLDED),
-        *map(Paragraph, found.statements[1:]),
     ]
-    if found.zones:
-        blocks += saved(found.folder / f"{found.kind}.png", f"{caption}, with 90 % intervals.")
+    if found.campaigns:
+        header, *rows = shown_campaigns(pd.DataFrame(found.campaigns), found.target)
+        title, caption = f"{title} from {rows[0][0]} to {rows[-1][0]}", f"{label}, in each campaign"
+        blocks.append(DataTable(f"{caption}, with 90 % intervals.", header, rows))
+    blocks += map(Paragraph, found.statements[1:])
+    if found.zones or found.campaigns:
+        blocks += saved(json_file.with_suffix(".png"), f"{caption}, with 90 % intervals.")
     return Section(title, blocks)

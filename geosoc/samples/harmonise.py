@@ -1,23 +1,28 @@
-"""One value for each profile over the depth to be mapped, if its horizons can speak for it."""
+"""One value for each core over the depth to be mapped, if its layers can speak for it."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from geosoc.commands.samples import SampleOptions
 from geosoc.core.arrays import Float64, Mask
-from geosoc.core.depth import Depth, depth_label
-from geosoc.core.errors import GeosocError, NotEnoughDataError, listing
-from geosoc.core.feedback import Caveat
+from geosoc.core.depth import Depth, depth_label, depth_text
+from geosoc.core.errors import NotEnoughDataError, counted
+from geosoc.core.feedback import caveat
+from geosoc.core.questions import (
+    Answer,
+    Question,
+    answer,
+    ask,
+    correction,
+    matters,
+    relative_change,
+)
 from geosoc.core.target import Target
-from geosoc.io.tables import Table
-from geosoc.io.tables.cells import folded
 from geosoc.samples.left_out import Problems, first_problem
-from geosoc.samples.profiles import Profiles
 from geosoc.samples.spline import Horizons, spline_means
+from geosoc.samples.survey import Survey
 
 #: A profile may start this many cm below the top of the interval.
 _MOST_MISSING_TOP = 5.0
@@ -25,24 +30,23 @@ _MOST_MISSING_TOP = 5.0
 _MOST_UNMEASURED = 30.0
 #: With a larger share of the profiles too shallow to use, the rest stand for deep soils only.
 _MOST_TOO_SHALLOW = 0.25
-#: If what lies below the profiles moves the mean stock by more, the user must say what it is.
-_MOST_ROCK_EFFECT = 0.02
-
-_YES = ("yes", "y", "true", "t", "1", "x")
-_NO = ("no", "n", "false", "f", "0", "")
+#: A profile ends well above the bottom of an interval if it lacks this share of it.
+_WELL_ABOVE = 0.15
 
 
 class Harmonised(NamedTuple):
-    """Each profile's value, why it has none, and what was assumed.
+    """Each core's value, and why it has none.
 
-    ``continued`` and ``on_rock`` mark the profiles that end early, by what lies below them.
+    Attributes
+    ----------
+    continued, stopped
+        The cores that end early, by what is taken to lie below them: soil or rock.
     """
 
     values: Float64
     problems: Problems
     continued: Mask
-    on_rock: Mask
-    caveats: list[Caveat]
+    stopped: Mask
 
 
 class _Coverage(NamedTuple):
@@ -57,99 +61,123 @@ class _Coverage(NamedTuple):
 
 
 def harmonise(
-    profiles: Profiles, values: Float64, depth: Depth, target: Target, options: SampleOptions
+    survey: Survey, layers: Horizons, target: Target, options: SampleOptions
 ) -> Harmonised:
-    """The mean of horizons' ``values`` over ``depth`` or, for a stock, their sum over it."""
-    horizons, summed = profiles.over_depth(values).measured(), target.property.summable
-    placed = profiles.points.problems == ""
-    highest = np.nanmax(values[profiles.depths.problems == ""], initial=target.valid[0])
+    """The mean of each core's ``layers`` over the target's depth or, for a stock, their sum."""
+    assert target.depth is not None
+    depth, horizons, summed = target.depth, layers.measured(), target.property.summable
+    highest = horizons.values.max(initial=target.valid[0])
+    end, analysed = (survey.cores[name].to_numpy() for name in ("end", "analysed_end"))
+    on_rock, continues = (survey.cores[name].to_numpy() for name in ("on_rock", "continues"))
+    is_open = ~on_rock & ~continues
+    has_blank = (analysed < np.minimum(end, depth[1])) & ~continues
+    if options.blank_horizons == "rock":
+        on_rock, end = on_rock | (analysed < end), analysed
 
-    def down_to(rock: Float64) -> tuple[Float64, _Coverage]:
-        covered = _coverage(horizons, depth, np.clip(rock, *depth), target)
+    def down_to(rock: Mask, ends: Float64) -> tuple[Float64, _Coverage]:
+        covered = _coverage(horizons, depth, np.where(rock, ends, np.inf), target)
         top, thickness = np.full(len(rock), depth[0]), covered.bottom - depth[0]
         bottom = np.where(thickness > 0, covered.bottom, depth[1])
         means = spline_means(horizons, top, bottom, target.valid[1], highest, target.valid[0])
-        found = means * thickness if summed else means
-        return np.where(placed & (covered.problems == ""), found, np.nan), covered
+        found = np.where(thickness > 0, means * thickness, 0) if summed else means
+        return np.where(covered.problems == "", found, np.nan), covered
 
-    ends = _profile_ends(profiles)
-    found, covered = down_to(np.where(ends_on_rock(profiles, options), ends, np.inf))
-    _check_reach(covered, placed, depth, profiles.horizons.name)
+    def mean(rock: Mask, ends: Float64) -> float:
+        return float(pd.Series(down_to(rock, ends)[0]).mean())
+
+    found, covered = down_to(on_rock, end)
+    _check_reach(covered, depth, survey.layer_table.name)
     kept = np.isfinite(found)
-    caveats = [
-        Caveat("depth", f"{count:,} profile(s) {rule}.")
-        for rule, applied in covered.rules.items()
-        if (count := np.sum(applied & kept))
-    ]
-    shallow = covered.too_shallow[placed].mean() if placed.any() else 0
+    stopped = kept & (covered.bottom < depth[1])
+    continued = kept & ~stopped & (covered.deepest < depth[1])
+    is_open &= ~on_rock
+    for rule, applied in covered.rules.items():
+        if count := int(np.sum(applied & kept)):
+            caveat("depth", f"In {counted(count, 'profile')}, {rule}.")
+    early = f"{np.sum(stopped | continued):,} of {counted(kept.sum(), 'profile')}"
+    early += f" {'ends' if np.sum(stopped | continued) == 1 else 'end'} above {depth[1]:g} cm."
+    shallow = covered.too_shallow.mean()
     lost = f"{shallow:.0%} of the profiles are too shallow for {depth_label(depth)}"
     if shallow > _MOST_TOO_SHALLOW:
-        text = f"{lost} and are left out, so the results describe the deeper soils only."
-        caveats.append(Caveat("depth", text))
-    if summed and kept.any() and (early := np.sum(placed & (ends < depth[1]) & (ends > 0))):
-        on_rock, on_soil = (pd.Series(down_to(end)[0]).mean() for end in (ends, ends + np.inf))
-        ending = f"{early:,} of {placed.sum():,} profiles end above {depth[1]:g} cm."
-        if shallow > _MOST_TOO_SHALLOW:
-            ending += f" {lost}."
-        caveats.append(_below_profiles(ending, on_rock, on_soil, target, options))
-    continued, stopped = covered.deepest < covered.bottom, covered.bottom < depth[1]
-    return Harmonised(found, covered.problems, continued, stopped, caveats)
-
-
-def _below_profiles(
-    ending: str, on_rock: float, on_soil: float, target: Target, options: SampleOptions
-) -> Caveat:
-    """State what lies below the profiles, or ask for it if it moves the mean stock."""
-    means = f"{ending} The mean of the samples is {on_rock:.4g} {target.symbol} if they end on rock"
-    if np.isfinite(on_soil):
-        means += f", and {on_soil:.4g} {target.symbol} if the soil continues"
-    if options.ends_on_rock in (True, "all"):
-        choice = "They are taken to end on rock."
-    elif options.ends_on_rock:
-        choice = f"Column '{options.ends_on_rock}' says which of them end on rock."
-    elif options.soil_continues or abs(on_soil - on_rock) <= _MOST_ROCK_EFFECT * on_soil:
-        choice = "The soil is taken to continue."
-    else:
-        raise GeosocError(
-            f"{means}. Give --ends-on-rock, --soil-continues, --ends-on-rock COLUMN to say yes or "
-            "no for each, or a shallower --depth."
+        caveat("depth", f"{lost} and are left out, so the results describe the deeper soils only.")
+        early += f" {lost}."
+    shorter = _shorter_depth(covered.deepest[continued & is_open], len(kept), depth)
+    usual = float(found[kept].mean())
+    if summed and (covered.deepest < depth[1]).any():
+        everywhere = np.ones(len(end), bool)
+        with_rock, with_soil = mean(~(continues & (end >= depth[1])), end), mean(~everywhere, end)
+        early += f" The mean of the samples is {with_rock:.4g} {target.symbol} if they end on rock"
+        early += (
+            f", and {with_soil:.4g} {target.symbol} if the soil continues."
+            if np.isfinite(with_soil)
+            else "."
         )
-    return Caveat("stock", f"{means}. {choice}")
-
-
-def _profile_ends(profiles: Profiles) -> Float64:
-    """The bottom of each profile's last horizon, whether or not that was analysed."""
-    described = profiles.over_depth(np.zeros(len(profiles.site))).measured()
-    ends = np.zeros(len(profiles.sites))
-    np.maximum.at(ends, described.profile, described.bottom)
-    return ends
-
-
-def ends_on_rock(profiles: Profiles, options: SampleOptions) -> Mask:
-    """Which profiles ``--ends-on-rock`` says have no soil below them."""
-    count, given = len(profiles.sites), options.ends_on_rock
-    if not isinstance(given, str) or given == "all":
-        return np.full(count, bool(given))
-    if profiles.horizons.has(given):
-        return np.isin(np.arange(count), profiles.site[_says_rock(profiles.horizons, given)])
-    return _says_rock(profiles.sites, given)
-
-
-def _says_rock(table: Table, name: str) -> Mask:
-    """A column of yes and no, in which an empty cell is no."""
-    column = table.column(name, "--ends-on-rock")
-    answers = np.array([folded(label) for label in table.labels(column)])
-    if unclear := sorted(set(answers.tolist()) - {*_YES, *_NO}):
-        raise GeosocError(
-            f"Column '{column}' of {table.name} (--ends-on-rock) must say yes or no, not "
-            f"{listing(map(repr, unclear), 5)}."
+        if (is_open & (end < depth[1])).any() and matters(
+            usual, other := mean(on_rock | is_open, end)
+        ):
+            ask(Question("rock", early, (*_ROCK_CHOICES, *shorter), relative_change(usual, other)))
+    elif shorter:
+        text = (
+            f"{early} Their last value would be used down to that depth, though it was not sampled."
         )
-    return np.isin(answers, _YES)
+        choices = answer("Use it all the same.", soil_continues=True), _ROCK_CHOICES[0]
+        ask(Question("short-profiles", text, (*shorter, *choices)))
+    if summed and options.blank_horizons is None and has_blank.any():
+        other = mean(on_rock | has_blank, np.where(has_blank, analysed, end))
+        _question_blanks(int(has_blank.sum()), usual, other, target)
+    if (stopped | continued).any():
+        caveat("stock" if summed else "depth", f"{early} {_below(stopped, continued)}")
+    return Harmonised(found, covered.problems, continued, stopped)
 
 
-def _coverage(horizons: Horizons, depth: Depth, bottom: Float64, target: Target) -> _Coverage:
-    """Judge how measured ``horizons`` cover ``depth``, which rock may cut short at ``bottom``."""
-    count, top = len(bottom), depth[0]
+_ROCK_CHOICES = (
+    answer("They end on rock.", ends_on_rock=True),
+    answer("The soil continues.", soil_continues=True),
+    Answer("A column of yes and no says which end on rock.", blanks={"ends_on_rock": "COLUMN"}),
+)
+
+
+def _below(stopped: Mask, continued: Mask) -> str:
+    """What is taken to lie below the profiles that end early."""
+    if not continued.any():
+        return "They are taken to end on rock."
+    if not stopped.any():
+        return "The value at their end is used below it: the soil is taken to continue."
+    return (
+        f"Of them, {stopped.sum():,} are taken to end on rock. Below the other "
+        f"{continued.sum():,}, the soil is taken to continue."
+    )
+
+
+def _shorter_depth(ends: Float64, count: int, depth: Depth) -> list[Answer]:
+    """The answer that maps the depth which was sampled, if most of ``count`` profiles end early.
+
+    Below the topsoil it takes one common end, since pits end wherever their soil does.
+    """
+    ends = ends[ends <= depth[1] - _WELL_ABOVE * np.ptp(depth)]
+    if depth[0] > 0 and len(ends):
+        ends = ends[ends == pd.Series(ends).mode()[0]]
+    if 2 * len(ends) <= count:
+        return []
+    sampled = depth[0], float(np.round(np.median(ends)))
+    return [correction("Map the depth that was sampled.", depth=depth_text(sampled))]
+
+
+def _question_blanks(count: int, as_soil: float, as_rock: float, target: Target) -> None:
+    """Ask whether last horizons with depths and no value are rock, if that moves the mean stock."""
+    if matters(as_soil, as_rock):
+        text = (
+            f"In {counted(count, 'profile')}, the last horizon has depths and no value. The mean "
+            f"of the samples is {as_rock:.4g} {target.symbol} if such a horizon is rock, and "
+            f"{as_soil:.4g} {target.symbol} if it is soil like that above it."
+        )
+        choices = tuple(answer(f"It is {one}.", blank_horizons=one) for one in ("rock", "soil"))
+        ask(Question("blank-horizons", text, choices, relative_change(as_soil, as_rock)))
+
+
+def _coverage(horizons: Horizons, depth: Depth, rock: Float64, target: Target) -> _Coverage:
+    """Judge how measured ``horizons`` cover ``depth``, which ``rock`` may cut short."""
+    count, top, bottom = len(rock), depth[0], np.clip(rock, *depth)
     parts = horizons.without_overlaps()
     grouped = pd.DataFrame(vars(parts)).groupby("profile")
     first = grouped["top"].min().reindex(range(count)).to_numpy()
@@ -172,57 +200,30 @@ def _coverage(horizons: Horizons, depth: Depth, bottom: Float64, target: Target)
         ),
     )
     rules = {
-        f"end above {depth[1]:g} cm, and keep the value at their end down to it": last < bottom,
-        f"start below {top:g} cm, and keep the value at their start up to it": first > top,
-        "have a gap, which the spline bridges": measured < spanned,
-        "have overlapping horizons, which are averaged": thickness_inside(horizons) > measured,
-        f"end on rock above {depth[1]:g} cm, and stop there": bottom < depth[1],
+        f"the first sample starts below {top:g} cm. Its value is used up to there": first > top,
+        "the spline bridges a gap between horizons": measured < spanned,
+        "overlapping horizons are averaged": thickness_inside(horizons) > measured,
     }
     too_shallow = (problems != "") & (first <= top + _MOST_MISSING_TOP) & (last < bottom)
     with np.errstate(invalid="ignore", divide="ignore"):
         reached = spanned / wanted
     if target.property.summable:
         # Rock holds no stock, and leaving such sites out would overstate the map.
-        bare = (wanted == 0) & np.isfinite(last)
-        problems[bare], reached[bare] = "", 1
+        bare = (wanted == 0) & (np.isfinite(last) | (rock == 0))
+        problems[bare], reached[bare], too_shallow[bare] = "", 1, False
     return _Coverage(problems, bottom, last, reached, too_shallow, rules)
 
 
-def _check_reach(covered: _Coverage, candidates: Mask, depth: Depth, name: str) -> None:
+def _check_reach(covered: _Coverage, depth: Depth, name: str) -> None:
     """Refuse a depth that the survey as a whole did not sample."""
-    measured = candidates & np.isfinite(covered.deepest)
+    measured = np.isfinite(covered.deepest)
     kept = measured & (covered.problems == "")
-    if measured.any() and (not kept.any() or np.median(covered.reached_share[kept]) < 0.5):
+    if not measured.any():
+        raise NotEnoughDataError(f"No sample of {name} is usable: {covered.problems[0]}.")
+    if not kept.any() or np.median(covered.reached_share[kept]) < 0.5:
         deepest = covered.deepest[measured]
         raise NotEnoughDataError(
             f"The profiles of {name} do not cover {depth_label(depth)}: half of them end by "
             f"{np.median(deepest):g} cm, and the deepest at {deepest.max():g} cm. Choose a --depth "
             "that they cover, or give --ends-on-rock if there is no soil below them."
         )
-
-
-def with_columns(profiles: Profiles, names: list[str], depth: Depth) -> Table:
-    """The sites, with those of the named columns that belong to horizons brought to ``depth``."""
-    sites, horizons = profiles.sites, profiles.horizons
-    cells = dict(sites.cells)
-    for name in names:
-        if horizons.has(name) and (profiles.in_one_table or not sites.has(name)):
-            cells[horizons.column(name)] = _over_interval(profiles, name, depth)
-    return replace(sites, cells=cells)
-
-
-def _over_interval(profiles: Profiles, name: str, depth: Depth) -> NDArray[Any]:
-    """A quantity's mean by thickness, or the label of the greatest thickness."""
-    count, table = len(profiles.sites), profiles.horizons
-    if table.is_numeric(name):
-        top, bottom = (np.full(count, end) for end in depth)
-        wanted = Horizons(np.arange(count), top, bottom, top)
-        # Rounding gives back exactly a value that all horizons share, such as a fold's number.
-        return profiles.over_depth(table.numbers(name)).averaged_over(wanted).round(10)
-    inside = np.minimum(profiles.depths.bottom, depth[1]) - np.maximum(
-        profiles.depths.top, depth[0]
-    )
-    rows = pd.DataFrame({"site": profiles.site, "label": table.labels(name), "cm": inside.clip(0)})
-    thickness = rows[rows.label != ""].groupby(["site", "label"], sort=False).cm.sum().reset_index()
-    best = thickness.sort_values("cm", ascending=False, kind="stable").drop_duplicates("site")
-    return np.asarray(best.set_index("site").label.reindex(range(count), fill_value=""), object)

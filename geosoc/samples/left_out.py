@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from geosoc.core.each_depth import DepthLoop
-from geosoc.core.errors import listing
+from geosoc.core.errors import counted, listing
 from geosoc.io.tables import Table, write_csv
 
 #: For each row, why it cannot be used, or "" if it can.
@@ -26,6 +26,11 @@ class LeftOutRow(NamedTuple):
     row: int
     reason: str
     value: str
+
+    @classmethod
+    def of(cls, table: str, row: int, reason: str, value: str) -> "LeftOutRow":
+        """A row of the table that messages call ``table``. The list names only its file."""
+        return cls(Path(table).name, int(row), reason, value)
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,11 @@ class LeftOut:
 
     def __str__(self) -> str:
         return listing(f"{reason} ({count:,})" for reason, count in self.counts.items())
+
+    @property
+    def sentence(self) -> str:
+        """How many rows are left out, and why."""
+        return f"{counted(len(self), 'row')} {'is' if len(self) == 1 else 'are'} left out: {self}."
 
     def to_frame(self) -> pd.DataFrame:
         """The rows in order."""

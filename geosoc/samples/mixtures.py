@@ -1,217 +1,283 @@
-"""Tables whose rows are not one sample each of one survey: other depths, campaigns and repeats."""
+"""Rows that share a site and are no replicates: other campaigns, depths or treatments.
 
-import re
-from collections.abc import Collection
+The evidence is a column that splits the rows of many sites alike, and that either holds dates or
+goes with the measured value. Its header does not count.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import stats
-from scipy.spatial import KDTree
 
-from geosoc.core.arrays import Float64, Mask
-from geosoc.core.depth import Depth, depth_label
-from geosoc.core.errors import GeosocError, listing
-from geosoc.io.tables import Table
-from geosoc.io.tables.cells import as_text, folded, is_date, is_missing
-from geosoc.samples.depths import (
-    depth_like_columns,
-    length_range_columns,
-    range_share,
-    single_depths,
-)
+from geosoc.commands.samples import SampleOptions
+from geosoc.core.arrays import Float64, Index, Mask
+from geosoc.core.errors import counted, listing
+from geosoc.core.feedback import caveat
+from geosoc.core.questions import RESULT_TOLERANCE, Answer, Question, answer
+from geosoc.samples.columns import FEW_LEVELS, Column
+from geosoc.samples.dates import date_text, seasons
+from geosoc.samples.depths import is_range
+from geosoc.samples.doubts import ask_unless_confirmed
+from geosoc.samples.groups import group_means, numbered, shared
+from geosoc.samples.profiles import Profiles
 
-Index = NDArray[np.intp]
-
-#: A survey samples at a few set depths, and has a few campaigns. A measurement has more values.
-_FEW_DEPTHS, _FEW_CAMPAIGNS, _FEW_UNNAMED_CAMPAIGNS = 6, 12, 4
-_SAMPLED_DEPTH = re.compile(
-    r"(sampl(e|ing)|mid(point|dle)?|mean|avg)?(depths?|tiefe|profond\w{3,4}|profundidade?|diepte)"
-    r"(mid(point|dle)?|class|code|level)?(c?m|mm|in(ch|ches)?|ft)?"
-)
-_SUBSOIL = re.compile(r"\d?[BC][a-zBC]{0,3}\d?|(?i:sub(-?soil|-?surface)?|unterboden)")
-
-_CAMPAIGN_WORD = re.compile(
-    r"(?i)(?<![a-z])(years?|yr|date|jahr|datum|ann[eé]e|a[ñn]o|fecha|[ck]ampa\w+|survey|visit"
-    r"|round|period|season|time(point)?|event|wave|erhebung|inventory)(?![a-z])|^sampling$"
-)
-_LABORATORY_WORD = re.compile(r"(?i)lab|analy|enter|entry|updat|modif|creat")
-_REPLICATE_WORD = re.compile(r"(?i)rep(?!o)|dup|core|sub|split|aliquot|sample$|id$|lab|qc|wdh")
-_FIRST_CAMPAIGN = {"baseline", "before", "initial", "pre", "t0"}
-_YEAR = re.compile(r"(?:19|20)\d\d")
-_REVISIT_METRES = 30.0
-_MOST_REVISITED_SHARE = 0.05
-
-#: Field duplicates agree to the last digit only by chance, so more than this share are copies.
-_MOST_AGREEING_SHARE = 0.2
+#: Samples of one site that are taken within this many years, 45 days, are of one visit.
+_VISIT_YEARS = 45 / 365.25
+#: Revisits at a smaller share of the sites are judged by their effect alone.
+_MANY_REVISITS = 0.1
+#: The chance of a question about true replicates, which the columns share (Bonferroni).
+_SIGNIFICANCE = 0.01
+_MOST_CHOICES = 6
 
 
-def numbered(*keys: np.ndarray) -> Index:
-    """Number the distinct combinations of ``keys`` in the order in which they first appear."""
-    frame = pd.DataFrame(dict(enumerate(keys)))
-    return np.asarray(frame.groupby(list(frame), sort=False, dropna=False).ngroup(), dtype=np.intp)
+@dataclass(frozen=True, eq=False)
+class Split:
+    """A way in which a column parts the rows of sites.
+
+    Attributes
+    ----------
+    level
+        Each row's part, or -1.
+    names, conditions
+        What each part is called, and the values of ``--where`` that keep it.
+    """
+
+    column: Column
+    level: Index
+    names: list[str]
+    conditions: list[tuple[str, ...]]
+    is_time: bool = False
 
 
-def shared(group: Index) -> Mask:
-    """The rows that are not alone in their group."""
-    return np.asarray(np.bincount(group)[group] > 1)
+@dataclass(frozen=True, eq=False)
+class Mixtures:
+    """The uppermost rows of each site, among which several campaigns or depths may hide.
 
+    Attributes
+    ----------
+    joining
+        Where the sites are only suspected, the answer that declares them.
+    compares
+        Whether the command can compare campaigns.
+    """
 
-def refuse_mixed_depths(
-    table: Table, site: Index, values: Float64, depth: Depth | None, settled: Collection[str]
-) -> None:
-    """In a table without tops and bottoms, subsoil must not pass for topsoil."""
-    ranges = length_range_columns(table)
-    columns = [*depth_like_columns(table), *ranges]
-    if (repeats := shared(site)).any():
-        rows = table.take(repeats)
-        texts = (c for c, cells in rows.cells.items() if cells.dtype == object)
-        columns += [c for c in texts if c not in rows.repeated and range_share(rows, c) > 0.5]
-    for column in (column for column in columns if column not in settled):
-        labels = table.labels(column)
-        if table.is_numeric(column):
-            sign = _numbered_depths(table, column, site, values, depth)
-        else:
-            sign = _named_depths(labels, site, column in ranges or _is_sampled_depth(column))
-        if sign:
-            held = pd.Series(labels[labels != ""]).unique()
-            raise GeosocError(
-                f"The rows of {table.name} {sign}: '{column}' holds {listing(held, 4)}. Name "
-                "columns of horizon depths with --top and --bottom, or keep one depth, as with "
-                f'--where "{column}={held[0]}". If it is not the depth that was sampled, give '
-                f'--ignore-column "{column}".'
+    site: Index
+    values: Float64
+    profiles: Profiles
+    joining: Answer | None
+    compares: bool
+    options: SampleOptions
+
+    def question(self, columns: Sequence[Column], ignored: Collection[str]) -> tuple[bool, Index]:
+        """Ask about each column that parts the rows of sites. One that parts them alike is skipped.
+
+        Returns whether anything is asked, and each row's campaign where that is.
+        """
+        replicates, campaign, is_asked = self.site, np.zeros(len(self.site), np.intp), False
+        for column in (column for column in columns if column.name in ignored):
+            if _parts_many(replicates, column.level).any():
+                caveat("samples", f"Rows of one site are pooled whatever their '{column.name}'.")
+                replicates = numbered(replicates, column.level)
+        columns = [column for column in columns if column.name not in ignored]
+        if not self.profiles.has_horizons and (ends := _tops_and_bottoms(replicates, columns)):
+            return ask_unless_confirmed(self._of_horizons(*ends), self.options.confirm), campaign
+        splits = list(_splits(self.site, columns))
+        for split in splits:
+            if question := self._of_split(split, replicates, _SIGNIFICANCE / len(splits)):
+                is_asked = ask_unless_confirmed(question, self.options.confirm) or is_asked
+                campaign = (
+                    numbered(campaign, split.level) if is_asked and split.is_time else campaign
+                )
+                replicates = numbered(replicates, split.level)
+        return is_asked, campaign
+
+    def _of_horizons(self, top: str, bottom: str) -> Question:
+        text = (
+            f"The rows of {self.profiles.layers.name} look like horizons: at most sites, one row's "
+            f"'{bottom}' is the next one's '{top}'. Their depths need --top and --bottom."
+        )
+        choices = (
+            answer("They are horizons.", top=top, bottom=bottom),
+            answer("They are replicates.", confirm="replicates"),
+        )
+        return Question("horizons", text, choices)
+
+    def _of_split(self, split: Split, replicates: Index, significance: float) -> Question | None:
+        """The question about a split, if it is real and moves the result."""
+        rows, values, column = _parts_many(replicates, split.level), self.values, split.column
+        if not rows.any():
+            return None
+        present, level = np.unique(split.level[rows], return_inverse=True)
+        if len(present) > 4 * FEW_LEVELS:
+            level = level * FEW_LEVELS // len(present)
+        blocks, count = numbered(replicates[rows]), len(np.unique(self.site[rows]))
+        share = count / (self.site.max() + 1)
+        chance = level_effect(
+            blocks, level, np.log(values[rows]) if values.min() > 0 else values[rows]
+        )[1]
+        effect = np.abs(level_effect(blocks, level, values[rows])[0]).max()
+        stake = float(share * effect / max(abs(values.mean()), values.std(), 1e-12))
+        names = [split.names[at] for at in present]
+        are_ranges = not self.profiles.has_horizons and all(map(is_range, names))
+        is_certain, sites = split.is_time or are_ranges, counted(count, "site")
+        is_real = stake > RESULT_TOLERANCE and (is_certain or chance < significance)
+        if not (is_real or (is_certain and share > _MANY_REVISITS)):
+            if is_certain:
+                text = f"At {sites}, rows differ in {column.title}."
+                caveat(
+                    "samples", f"{text} They are taken for replicates, which hardly moves the mean."
+                )
+            return None
+        means = pd.Series(values[rows]).groupby(split.level[rows]).mean()
+        held = listing(names, _MOST_CHOICES)
+        held += f". Their means are {listing((f'{one:.3g}' for one in means), _MOST_CHOICES)}"
+        if split.is_time:
+            text = (
+                f"{column.table.name} holds several campaigns at {sites}, which {column.title} "
+                f"tells apart: {held}."
             )
+        else:
+            text = (
+                f"At {sites} of {column.table.name}, the rows differ alike in value and in "
+                f"{column.title}, which holds {held}. So they may be of different depths, "
+                "campaigns or treatments."
+            ) + " Horizons need their depths in --top and --bottom." * (
+                not self.profiles.has_horizons
+            )
+        choices = self._choices(split, rows, are_ranges)
+        return Question("campaigns" if split.is_time else "mixture", text, choices, stake)
 
-
-def _numbered_depths(
-    table: Table, column: str, site: Index, values: Float64, depth: Depth | None
-) -> str:
-    """How a column of numbers shows other depths than ``depth``, or ''."""
-    cm = np.abs(single_depths(table, column))
-    by_site = pd.Series(cm).groupby(site)
-    if (by_site.max() > 1.25 * by_site.min()).any():
-        return "look like horizons"
-    levels = np.unique(cm[np.isfinite(cm)])
-    few, plain = len(levels) <= _FEW_DEPTHS, _is_sampled_depth(column)
-    outside = depth and levels[-1] >= 5 and not depth[0] <= levels[0] <= levels[-1] <= depth[1]
-    if levels[-1] >= 2 * levels[0] and len(levels) > 1:
-        # The depth of the soil itself may be called "depth" too, so one sign is not enough.
-        if sum((few, plain, "sampl" in folded(column), _falls_with(cm, values))) >= 2:
-            return "come from different depths"
-    elif depth and outside and few and plain:
-        return f"do not all lie in {depth_label(depth)}"
-    return ""
-
-
-def _named_depths(labels: NDArray[np.object_], site: Index, are_depths: bool) -> str:
-    """How a column of words, such as topsoil and subsoil, shows several depths, or ''."""
-    given = pd.Series(labels).replace("", None)
-    if (given.groupby(site).nunique() > 1).any():
-        return "look like horizons"
-    subsoil = [bool(_SUBSOIL.fullmatch(label)) for label in given.dropna().unique()]
-    mixed = (any(subsoil) and not all(subsoil)) or (len(subsoil) > 1 and are_depths)
-    return "come from different depths" if mixed else ""
-
-
-def _is_sampled_depth(column: str) -> bool:
-    return bool(_SAMPLED_DEPTH.fullmatch(re.sub(r"[\W_]", "", folded(column))))
-
-
-def _falls_with(depths: Float64, values: Float64) -> bool:
-    both = np.isfinite(depths + values)
-    if both.sum() < 3 or not (np.ptp(depths[both]) and np.ptp(values[both])):
-        return False
-    found = stats.spearmanr(depths[both], values[both], alternative="less")
-    return bool(found.statistic < -0.3 and found.pvalue < 0.01)
-
-
-def refuse_revisits(table: Table, metres: Float64, settled: Collection[str]) -> None:
-    """Two campaigns at the same places are neither one survey nor independent samples."""
-    for column in table.columns:
-        labels = None if column in {*settled, *table.repeated} else _campaigns(table, column)
-        if labels is None:
-            continue
-        known = (labels != "") & np.isfinite(metres).all(axis=1)
-        visits = pd.DataFrame(metres[known], labels[known]).reset_index().drop_duplicates()
-        names, places = visits["index"].to_numpy(), visits[[0, 1]].to_numpy()
-        if len(set(names)) < 2:
-            continue
-        count = sum(_revisited(places[names == n], places[names != n]) for n in set(names))
-        if count > max(2, 2 * _MOST_REVISITED_SHARE * len(visits)):
-            raise _campaigns_error(table, column, labels)
-
-
-def refuse_overlaid_profiles(table: Table, group: Index, settled: Collection[str]) -> None:
-    """Horizons of one ``group`` would be averaged, which only replicates may be."""
-    twice = shared(group)
-    if twice.sum() <= max(3, len(group) / 4):
-        return
-    for column in table.columns:
-        if column in {*settled, *table.repeated} or _REPLICATE_WORD.search(column):
-            continue
-        labels = table.text(column)
-        distinct = set(labels)
-        if len(distinct) > _FEW_UNNAMED_CAMPAIGNS or any(
-            _REPLICATE_WORD.match(label) or re.fullmatch(r"\d+[.,]\d+", label) for label in distinct
+    def _choices(self, split: Split, rows: Mask, are_ranges: bool) -> tuple[Answer, ...]:
+        name, is_part = split.column.name, split.column.globs is not None
+        choices = [answer("They are horizons.", top=name, bottom=name)] * are_ranges
+        if (
+            self.compares
+            and not is_part
+            and (split.is_time or len(split.column.labels) <= FEW_LEVELS)
         ):
-            continue
-        if shared(numbered(group, labels)).sum() < twice.sum() / 10:
-            raise _campaigns_error(table, column, labels)
+            choices.append(answer("Compare them as campaigns.", campaign=name))
+        commonest = pd.Series(split.level[rows]).value_counts().index[:_MOST_CHOICES]
+        for at in sorted(commonest) if not (self.compares and split.is_time) else ():
+            if split.conditions[at]:
+                choices.append(answer(f"Keep only {split.names[at]}.", where=split.conditions[at]))
+        # A column that names the rows is needed, and cannot be ignored.
+        is_needed = is_part or name in self.profiles.id
+        pooling = {"confirm": "replicates"} if is_needed else {"ignore_column": name}
+        pooled = answer("Pool them as replicates.", **pooling)
+        if self.joining and not self.joining.blanks:
+            pooled = replace(pooled, options={**pooled.options, **self.joining.options})
+        return *choices, pooled
 
 
-def _campaigns(table: Table, column: str) -> NDArray[np.object_] | None:
-    """Each row's campaign or year, if the column's name or cells speak of those."""
-    named = bool(_CAMPAIGN_WORD.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column)))
-    cells = pd.unique(table.cells[column])
-    if _LABORATORY_WORD.search(column) or (len(cells) > _FEW_CAMPAIGNS and not named):
+def level_effect(site: Index, level: Index, values: Float64) -> tuple[Float64, float]:
+    """Each level's effect within sites, and the p-value of there being none.
+
+    This is the two-way analysis of variance of a randomised block design, with sites as blocks. The
+    values and the levels' indicators are centred in each site, and the first are regressed on the
+    second: F = (explained / (levels − 1)) / (residual / (rows − sites − levels + 1)).
+    """
+    table = np.column_stack([values, np.eye(level.max() + 1)[level]])
+    centred = table - group_means(table, site)[site]
+    effects, _, rank, _ = np.linalg.lstsq(centred[:, 1:], centred[:, 0])
+    residual = np.sum((centred[:, 0] - centred[:, 1:] @ effects) ** 2)
+    explained = np.sum(centred[:, 0] ** 2) - residual
+    degrees_of_freedom = len(site) - (site.max() + 1) - rank
+    if rank < 1 or degrees_of_freedom < 1 or explained <= 1e-12:
+        return effects, 1.0
+    ratio = (explained / rank) / max(residual / degrees_of_freedom, 1e-300)
+    return effects, float(stats.f.sf(ratio, rank, degrees_of_freedom))
+
+
+def _parts_many(site: Index, level: Index) -> Mask:
+    """The rows of the sites that have several levels."""
+    levels = pd.Series(np.where(level < 0, np.nan, level)).groupby(site).transform("nunique")
+    return np.asarray((levels > 1) & (level >= 0))
+
+
+def _splits(site: Index, columns: Sequence[Column]) -> Iterator[Split]:
+    """Dates first, then labels, then parts of ids, then the order of numbers."""
+    many = np.flatnonzero(shared(site))
+    # Most columns of a wide table are measurements, so only the rows that matter are looked at.
+    columns = [c for c in columns if _parts_many(site[many], c.level[many]).any()]
+    parts = [part for column in columns for part in column.parts()]
+    for column in (*columns, *parts):
+        if column.dates is not None and (split := _by_time(column, column.dates, site)):
+            yield split
+    for column in (*columns, *parts):
+        common = pd.Series(column.level[many]).value_counts().drop(-1, errors="ignore")
+        is_shared = 2 * len(common) <= len(many) or all(map(is_range, column.labels[:FEW_LEVELS]))
+        if len(common) <= FEW_LEVELS and is_shared:
+            level = pd.Index(sorted(common.index)).get_indexer(pd.Index(column.level))
+            kept = sorted(common.index)
+            yield Split(
+                column, level, [*column.labels[kept]], [(column.condition(k),) for k in kept]
+            )
+    for column in columns:
+        numbers = column.numbers if column.dates is None else column.dates
+        if numbers is not None and len(column.labels) > FEW_LEVELS and _orders(numbers, site, many):
+            yield _by_order(column, numbers, site)
+
+
+def _by_time(column: Column, years: Float64, site: Index) -> Split | None:
+    """Campaigns: by year or, where sites are revisited within a year, at the gaps between dates."""
+    dates = pd.Series(years).groupby(site)
+    revisited = (dates.transform("max") - dates.transform("min") > _VISIT_YEARS).to_numpy()
+    if not revisited.any():
         return None
-    distinct = {text for text in map(as_text, cells) if not is_missing(text)}
-    if all(is_date(text) or _YEAR.match(text) for text in distinct) and (
-        len(distinct) > _FEW_CAMPAIGNS or any(map(is_date, distinct))
-    ):
-        years = {text: (_YEAR.findall(text) or [text[-2:]])[0] for text in distinct}
-        if len(set(years.values())) == 1 and len(distinct) <= _FEW_UNNAMED_CAMPAIGNS:
-            return table.labels(column)  # Such as spring and autumn.
-        return np.array([years.get(text, "") for text in table.text(column)], dtype=object)
-    spoken = all(map(_YEAR.fullmatch, distinct)) or _FIRST_CAMPAIGN & set(map(folded, distinct))
-    return table.labels(column) if (named or spoken) and len(distinct) <= _FEW_CAMPAIGNS else None
+    level, whole = pd.factorize(np.floor(years), sort=True)
+    if _parts_many(site, level)[revisited].mean() > 0.5:
+        names = [f"{year:.0f}" for year in whole]
+        is_plain = column.globs is None
+        keep = [
+            f"{column.name}={n}" if is_plain else column.condition([*column.labels].index(n))
+            for n in names
+        ]
+        return Split(column, level, names, [(one,) for one in keep], is_time=True)
+    longest = np.diff(np.unique(years[np.isfinite(years)])).max()
+    level, starts, keep_between = seasons(column.name, years, min(_VISIT_YEARS, longest))
+    return Split(column, level, [f"from {day}" for day in starts], keep_between, is_time=True)
 
 
-def _revisited(own: Float64, others: Float64) -> float:
-    """How many places lie much closer to one of another campaign than to their own neighbours.
+def _orders(numbers: Float64, site: Index, many: Index) -> bool:
+    """Whether numbers give the order of a site's rows, as depths and running numbers do.
 
-    Random sites in a small field, sampled over a few days, do that by chance too.
+    A property that was measured on replicates varies more between sites than within them.
     """
-    spacing = np.median(KDTree(own).query(own, k=[2])[0])
-    reach = min(_REVISIT_METRES, spacing / 4)
-    by_chance = len(others) * np.log(2) * (reach / spacing) ** 2
-    return float(np.sum(KDTree(others).query(own)[0] <= reach) - 2 * by_chance)
+    rows = many[np.isfinite(numbers[many])]
+    if len(rows) < 2:
+        return False
+    within = numbers[rows] - group_means(numbers[rows], numbered(site[rows]))[numbered(site[rows])]
+    is_running = len(np.unique(numbers[rows])) == len(rows) and not (numbers[rows] % 1).any()
+    return is_running or bool(np.var(within) > 0.6 * np.var(numbers[rows]))
 
 
-def _campaigns_error(table: Table, column: str, labels: NDArray[np.object_]) -> GeosocError:
-    names = sorted(set(labels) - {""})
-    last = names[-1] if names[-1] in table.labels(column) else f"*{names[-1]}*"
-    return GeosocError(
-        f"{table.name} holds several campaigns at the same sites, which column '{column}' tells "
-        f'apart: {listing(names, 6)}. Keep one, as with --where "{column}={last}". To pool them, '
-        f'give --ignore-column "{column}".'
+def _by_order(column: Column, numbers: Float64, site: Index) -> Split:
+    """Each site's first row by a column, against its later ones."""
+    rank = pd.Series(numbers).groupby(site).rank("dense").to_numpy()
+    level = np.where(np.isnan(rank), -1, rank > 1).astype(np.intp)
+    limit = np.nanmax(numbers[level == 0])
+    conditions: list[tuple[str, ...]] = [(), ()]
+    if np.mean(numbers[level == 1] > limit) > 0.95:
+        text = f"{limit:.10g}" if column.dates is None else date_text(limit)
+        conditions = [(f"{column.name}<={text}",), (f"{column.name}>{text}",)]
+    return Split(column, level, ["each site's first", "its later ones"], conditions)
+
+
+def _tops_and_bottoms(site: Index, columns: Sequence[Column]) -> tuple[str, str] | None:
+    """Two columns of numbers in which, at most sites, one row's end is the next one's start."""
+    rows = np.flatnonzero(shared(site))
+    rows = (
+        rows[site[rows] <= np.quantile(site[rows], min(1, 2000 / len(rows)))] if len(rows) else rows
     )
-
-
-def exact_repeats(table: Table, *keys: np.ndarray, candidates: Mask) -> Mask:
-    """The rows that copy an earlier one.
-
-    A copy agrees with it in ``keys``, which give the place and the value, and in every cell.
-    Where many rows agree in ``keys`` alone, those are copies too: a join has numbered them.
-    """
-    rows = np.flatnonzero(candidates)
-    group = numbered(*(key[rows] for key in keys))
-    agreeing = pd.Series(group).duplicated().to_numpy()
-    repeats = np.zeros(len(table), bool)
-    if agreeing.sum() > max(3, _MOST_AGREEING_SHARE * len(rows)):
-        repeats[rows] = agreeing
-    elif agreeing.any():
-        rows, group = rows[shared(group)], group[shared(group)]
-        cells = numbered(group, *table.take(rows).cells.values())
-        repeats[rows] = pd.Series(cells).duplicated().to_numpy()
-    return repeats
+    numeric = {c.name: np.abs(c.numbers[rows]) for c in columns if c.numbers is not None}
+    starts = [name for name, numbers in numeric.items() if np.mean(numbers == 0) >= 0.02]
+    for top, bottom in permutations(numeric, 2) if starts else ():
+        if top in starts and np.mean(numeric[bottom] > numeric[top]) > 0.9:
+            tops = pd.MultiIndex.from_arrays([site[rows], numeric[top]])
+            goes_on = pd.MultiIndex.from_arrays([site[rows], numeric[bottom]]).isin(tops)
+            if pd.Series(goes_on).groupby(site[rows]).any().mean() > 0.5:
+                return top, bottom
+    return None

@@ -1,64 +1,112 @@
-"""The part of a survey's tables that ``--where`` and ``--ignore-column`` choose."""
+"""The rows that a condition such as ``year=2020`` picks, for ``--where`` and ``--row-unit``."""
 
+import operator
+import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from geosoc.commands.samples import SampleOptions
-from geosoc.core.arrays import Mask
+from geosoc.core.arrays import Mask, Texts
 from geosoc.core.errors import GeosocError, listing
 from geosoc.io.tables import Table
-from geosoc.io.tables.cells import as_text, label_key
+from geosoc.io.tables.cells import as_text, is_date, label_key, readings
+from geosoc.samples.dates import date_readings
 from geosoc.samples.depths import continued, depth_columns, read_depths
 from geosoc.samples.left_out import LeftOut, first_problem
 
 UNSELECTED = "not kept by --where"
 
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_CONDITION = re.compile(r"([^=]+?)\s*([!<>]?=)(.*)|([^=]+)([<>])(.*)", re.DOTALL)
+_YEAR = re.compile(r"(18|19|20)\d\d")
 
-def select_rows(tables: list[Table], options: SampleOptions) -> tuple[list[Table], LeftOut]:
-    """The tables as ``--where`` and ``--ignore-column`` leave them, and the other rows."""
-    conditions = _conditions(options.where)
-    for option, names in (("--where", conditions), ("--ignore-column", options.ignore_column)):
+
+class Condition(NamedTuple):
+    """Such as ``year``, ``=`` and ``2020``."""
+
+    column: str
+    sign: str
+    value: str
+
+    @classmethod
+    def read(cls, text: str, option: str) -> "Condition":
+        """The condition that was typed for ``option``."""
+        found = _CONDITION.fullmatch(text.strip())
+        if not found or found[1] == "!":
+            raise GeosocError(f"{option} must be like year=2020 or use!=urban, not '{text}'.")
+        return cls(*(part.strip() for part in found.groups() if part is not None))
+
+    def met_by(self, labels: Texts, table: Table) -> Mask:
+        """Which labels of a column of ``table`` meet it. A year matches every date in it."""
+        which, distinct = pd.factorize(labels)
+        are_dates = any(map(is_date, distinct[:100]))
+        if self.sign in _COMPARISONS:
+            if is_date(self.value) or are_dates:
+                values = date_readings(distinct)[0]
+                [limit] = date_readings(np.array([self.value], object))[0]
+            else:
+                values = table.parse(distinct.tolist(), self.column)
+                limit = readings(self.value).get(".", np.nan)
+            if np.isnan(limit):
+                raise GeosocError(f"'{self.column}' cannot be compared with '{self.value}'.")
+            return np.asarray(_COMPARISONS[self.sign](values, limit))[which]
+        wanted = label_key(self.value)
+        keys = map(label_key, distinct)
+        hits = np.array([key == wanted or fnmatchcase(key, wanted) for key in keys], bool)
+        if _YEAR.fullmatch(self.value) and not hits.any():
+            hits = np.floor(date_readings(distinct, serials=True)[0]) == int(self.value)
+        return np.asarray(hits != (self.sign == "!="))[which]
+
+
+def conditions_of(where: Sequence[str | Mapping[str, object]]) -> list[Condition]:
+    """The conditions of ``--where``."""
+    found = []
+    for given in where:
+        if not isinstance(given, Mapping):
+            found.append(Condition.read(given, "--where"))
+            continue
+        for name, values in given.items():
+            found += [Condition(name, "=", as_text(value)) for value in np.ravel([values])]
+    return found
+
+
+def select_rows(
+    tables: list[Table], options: SampleOptions, only: Sequence[Sequence[Condition]] = ()
+) -> tuple[list[Table], LeftOut]:
+    """The tables as ``--where`` and each list of conditions in ``only`` leave them, and the rest.
+
+    Of the values that ``=`` gives for one column in a list, a row needs one. It needs every other
+    condition.
+    """
+    lists = [conditions_of(options.where), *only]
+    columns = list(dict.fromkeys(condition.column for each in lists for condition in each))
+    for option, names in (("--where", columns), ("--ignore-column", options.ignore_column)):
         for name in names:
             next((table for table in tables if table.has(name)), tables[-1]).column(name, option)
     picked, unselected = [], LeftOut()
     for table in tables:
         rows = np.ones(len(table), bool)
-        for name in filter(table.has, conditions):
-            rows &= _meets(table, name, conditions[name], options)
+        for name in filter(table.has, columns):
+            labels = continued_labels(table, name, options)
+            for each in lists:
+                met = [(c.sign, c.met_by(labels, table)) for c in each if c.column == name]
+                rows &= np.any([hits for sign, hits in met if sign == "="] or [rows], axis=0)
+                rows &= np.all([hits for sign, hits in met if sign != "="] or [rows], axis=0)
             if not rows.any():
-                held = listing(sorted(set(table.labels(name)) - {""}))
+                held = listing(sorted(set(labels) - {""}))
                 raise GeosocError(f"--where keeps no row of {table.name}: '{name}' holds {held}.")
-        picked.append(table.without_columns(options.ignore_column).take(rows))
+        picked.append(table.take(rows))
         unselected = unselected.plus(table, first_problem((~rows, UNSELECTED)))
     return picked, unselected
 
 
-def _conditions(where: Sequence[str | Mapping[str, object]]) -> dict[str, list[tuple[bool, str]]]:
-    """For each column, the values that keep a row (True) and those that leave it out."""
-    found: dict[str, list[tuple[bool, str]]] = {}
-    for given in where:
-        if isinstance(given, Mapping):
-            for name, values in given.items():
-                found.setdefault(name, []).extend((True, as_text(v)) for v in np.ravel([values]))
-            continue
-        name, sign, value = (part.strip() for part in given.partition("="))
-        if not (name.rstrip("!") and sign):
-            raise GeosocError(f"--where must be like year=2020 or use!=urban, not '{given}'.")
-        found.setdefault(name.rstrip("! "), []).append((not name.endswith("!"), value))
-    return found
-
-
-def _meets(table: Table, name: str, values: list[tuple[bool, str]], options: SampleOptions) -> Mask:
+def continued_labels(table: Table, name: str, options: SampleOptions) -> Texts:
+    """A column's labels. One that stands only beside a profile's first horizon serves them all."""
     labels = table.labels(name)
     if (labels == "").any() and table.has(options.target) and (at := depth_columns(table, options)):
-        labels = labels[continued(labels == "", read_depths(table, at, options.depth_unit))]
-    keys = {label: label_key(label) for label in set(labels)}
-
-    def among(keeps: bool) -> Mask:
-        wanted = [label_key(value) for kind, value in values if kind == keeps]
-        hits = {k for k in keys.values() for w in wanted if k == w or fnmatchcase(k, w)}
-        return np.array([keys[label] in hits if wanted else keeps for label in labels])
-
-    return among(True) & ~among(False)
+        return labels[continued(labels == "", read_depths(table, at, options.depth_unit))]
+    return labels

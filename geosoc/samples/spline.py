@@ -12,7 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.linalg import solve_banded
 
-from geosoc.core.arrays import Float64
+from geosoc.core.arrays import Float64, Mask
+
+_FLOOR, _COVER_FLOOR = 0.5, 0.7
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,10 @@ def spline_means(
 ) -> Float64:
     """The mean of each profile's spline from its ``top`` to its ``bottom``.
 
-    Where a parabola would leave the range ``least`` to ``most``, it is flattened towards its
-    horizon's mean until it fits, which keeps the mass that clipping would not. So is one that would
-    pass ``highest``, the largest value that was measured, but the rest of its profile stays as it
-    is. A profile with no measured horizon gives NaN.
+    Where a parabola would rise above ``most`` or sink below its :func:`_floors`, it is flattened
+    towards its horizon's mean until it fits. Unlike clipping, that keeps the mass. One that would
+    pass ``highest``, the largest value that was measured, is flattened too, but the rest of its
+    profile stays as it is. A profile with no measured horizon gives NaN.
     """
     means = np.full(len(top), np.nan)
     parts = horizons.measured().without_overlaps()
@@ -76,10 +78,11 @@ def spline_means(
     first = np.roll(last, 1)
     next_top = np.roll(parts.top, -1)
     lower_slope = _boundary_slopes(parts.values, thickness, next_top - parts.bottom, last)
-    start, slope, bend = _parabolas(parts.values, thickness, lower_slope, least, most)
+    floors = least + _floors(parts.values - least, first, last)
+    start, slope, bend = _parabolas(parts.values, thickness, lower_slope, floors, most)
     highest = min(most, highest)
     start, end = np.minimum([start, start + slope * thickness + bend * thickness**2], highest)
-    within = _parabolas(parts.values, thickness, lower_slope, least, highest)
+    within = _parabolas(parts.values, thickness, lower_slope, floors, highest)
     with np.errstate(divide="ignore", invalid="ignore"):
         across = (np.roll(start, -1) - end) / (next_top - parts.bottom)
     across = np.where(last | (next_top == parts.bottom), 0, across)
@@ -101,6 +104,20 @@ def spline_means(
     return means
 
 
+def _floors(values: Float64, first: Mask, last: Mask) -> Float64:
+    """The least that the curve may reach in each horizon.
+
+    Beside a much richer horizon, the free spline swings far below anything that was measured. So a
+    poor horizon above a buried rich one keeps 70 % of its own value, and any other horizon keeps
+    half of the poorest of itself and its two neighbours. The last horizon has no floor, since
+    carbon does fade downwards.
+    """
+    above, below = np.where(first, values, np.roll(values, 1)), np.roll(values, -1)
+    poorest = np.minimum.reduce([above, values, below])
+    is_cover = (below > values) & (above >= values)
+    return np.where(last, 0, np.where(is_cover, _COVER_FLOOR, _FLOOR) * poorest)
+
+
 def _boundary_slopes(values: Float64, thickness: Float64, gap: Float64, last: Any) -> Float64:
     """The curve's slope at each horizon's bottom. It is 0 at the bottom of a profile."""
     following = np.roll(thickness, -1)
@@ -111,7 +128,7 @@ def _boundary_slopes(values: Float64, thickness: Float64, gap: Float64, last: An
 
 
 def _parabolas(
-    values: Float64, thickness: Float64, lower_slope: Float64, least: float, most: float
+    values: Float64, thickness: Float64, lower_slope: Float64, least: Float64, most: float
 ) -> tuple[Float64, Float64, Float64]:
     """Each horizon's curve as start + slope × z + bend × z², for z below its top."""
     slope = np.roll(lower_slope, 1)

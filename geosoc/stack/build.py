@@ -71,15 +71,16 @@ def build_stack(options: BuildStackOptions) -> Stack | FetchPlan:
         return stage.keep(build.run(stage, options.not_soil, options.compute))
 
 
-def check_stack(options: BuildStackOptions) -> None:
-    """Raise the questions that a build would, without writing or fetching anything.
+def check_stack(options: BuildStackOptions) -> GeoBox | None:
+    """Raise the questions that a build would, or give its grid. Nothing is written or fetched.
 
     If an input lies on a server, nothing is checked: that input may decide the grid and the land.
     """
     texts = [str(given) for given in options.inputs() if isinstance(given, str | Path)]
-    if not any(map(_REMOTE.search, texts)):
-        with collected_notes():
-            _checked(options, Request(options))
+    if any(map(_REMOTE.search, texts)):
+        return None
+    with collected_notes():
+        return _checked(options, Request(options))[0]
 
 
 def _checked(

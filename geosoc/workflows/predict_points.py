@@ -1,7 +1,6 @@
 """A model's predictions at the points of a table, and its validation against their values."""
 
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -12,13 +11,14 @@ from matplotlib.figure import Figure
 from geosoc.commands.models import PredictOptions
 from geosoc.commands.samples import SampleOptions
 from geosoc.core import limits, units
-from geosoc.core.arrays import Float64, Mask
+from geosoc.core.arrays import Float64
 from geosoc.core.depth import Depth, depth_path, depth_text
 from geosoc.core.each_depth import DepthLoop, DepthResults
 from geosoc.core.errors import GeosocError, listing
 from geosoc.core.feedback import note
+from geosoc.core.questions import asking
 from geosoc.core.result import Result, strict_json
-from geosoc.core.target import SOC
+from geosoc.core.target import SOC, Target
 from geosoc.grid import LONLAT, transform_points
 from geosoc.io.outputs import optional_files
 from geosoc.io.tables import Table, read_table, write_csv
@@ -33,14 +33,13 @@ from geosoc.models.points import (
     with_input_columns,
 )
 from geosoc.present.predictions import predictions_figure
-from geosoc.samples import mixtures
+from geosoc.samples.at_depth import read_at_depth
 from geosoc.samples.depths import depth_columns
 from geosoc.samples.left_out import LeftOut, Problems, write_left_out
 from geosoc.samples.points import Points, has_points
-from geosoc.samples.profiles import REPEATED
+from geosoc.samples.purpose import Purpose
+from geosoc.samples.reading import read_survey
 from geosoc.samples.selection import select_rows
-from geosoc.samples.survey import read_survey
-from geosoc.samples.values import read_values, with_zeros_settled
 from geosoc.stack.store import Stack, open_stack
 
 
@@ -131,12 +130,11 @@ def predict_points(options: PredictOptions) -> PointPredictions | DepthResults[P
     ) as stage:
         table = read_table(options.points, options.sheet, decimal=options.decimal, suits=has_points)
         limits.check(len(table), limits.SAMPLES, f"rows in {table.name}", "Split the table.")
-
-        def work(model: Model) -> PointPredictions:
-            sites = _read_sites(model, table, stack, options, loop.several)
-            return _predict(model, sites, stack, options)
-
-        found = loop.map(work, models)
+        with asking():
+            read = loop.map(
+                lambda m: (m, _read_sites(m, table, stack, options, loop.several)), models
+            )
+        found = loop.map(lambda pair: _predict(*pair, stack, options), read)
         result = loop.result(found)
         if stage:
             write_csv(stage.keep(result).table, stage.beside())
@@ -172,9 +170,10 @@ def _read_sites(
         unit=unit or (settings.get("unit", units.PERCENT) if is_stock else model.target.unit),
         depth=model.target.depth or options.depth,
     )
+    is_given = survey.as_target().property.summable
     layered = survey.stock or survey.horizons is not None
     has_column = table.has(survey.target) and not table.missing(survey.target).all()
-    observing = bool(target or layered or (has_column and not is_stock))
+    observing = bool(target or layered or (has_column and (is_given or not is_stock)))
     if observing and several and survey.horizons is None and not depth_columns(table, survey):
         remedy = (
             f"'{survey.target}' has no depths. To validate on it, say which it is with --depth."
@@ -187,41 +186,28 @@ def _read_sites(
         survey = _like_the_model(_ending_like(model, survey, table), model, unit is not None)
     elif has_column:
         note(f"To validate the model on '{survey.target}', add --stock and --bulk-density.")
-    given, scale = survey.as_target(), model.target.property.scale
-    to_model = 1 if is_stock else scale(given.unit) / scale(model.target.unit)
     wanted = [one.name for one in model.encoding.inputs if one not in model.layers or not stack]
     if observing and (layered or depth_columns(table, survey)):
-        samples = read_survey(table, survey, stack, wanted)
+        samples = read_at_depth(table, survey, stack, wanted)
         none = np.full(len(samples), "", object)
         located = Points(samples.x, samples.y, samples.crs, none)
-        return _Sites(samples.table, located, samples.values * to_model, none, samples.left_out)
-    [table], left_out = select_rows([table], survey)
-    points = locate_rows(model, table, stack, survey.x, survey.y, survey.crs)
+        observed = samples.values * _to_model(samples.target, model)
+        return _Sites(samples.table, located, observed, none, samples.left_out)
+    [chosen], left_out = select_rows([table], survey)
+    points = locate_rows(model, chosen, stack, survey.x, survey.y, survey.crs)
     if not observing:
-        return _Sites(table, points, left_out=left_out)
-    observed = replace(given, name=table.column(survey.target, "--target"))
-    read = read_values(table, observed, survey.organic_matter)
-    values, problems, caveats = with_zeros_settled(read, table, observed, survey.zeros)
-    for caveat in caveats:
-        note(caveat)
-    repeats = _checked_repeats(table, points, values, survey.interval, wanted)
-    values, problems = np.where(repeats, np.nan, values), np.where(repeats, REPEATED, problems)
-    return _Sites(table, points, values * to_model, problems, left_out)
+        return _Sites(chosen, points, left_out=left_out)
+    # Every row gets its prediction, so the cores of a site are not averaged.
+    read = read_survey(table, survey, stack, Purpose(wanted, needs_places=False))
+    values = read.layers.set_index("row")["value"].reindex(chosen.rows).to_numpy()
+    reasons = {entry.row: entry.reason for entry in read.left_out.entries}
+    problems = np.array([reasons.get(row, "") for row in chosen.rows.tolist()], object)
+    return _Sites(chosen, points, values * _to_model(read.target, model), problems, left_out)
 
 
-def _checked_repeats(
-    table: Table, points: Points | None, values: Float64, depth: Depth | None, used: Collection[str]
-) -> Mask:
-    """The observations that copy earlier ones. Those of several campaigns or depths are refused."""
-    settled = {column for name in used for column in table.matches(name)}
-    site, usable = np.arange(len(table)), np.isfinite(values)
-    if points:
-        mixtures.refuse_revisits(table, points.metres(), settled)
-        site, usable = mixtures.numbered(points.x, points.y), usable & (points.problems == "")
-    if usable.any():
-        rows = table.take(usable)
-        mixtures.refuse_mixed_depths(rows, site[usable], values[usable], depth, settled)
-    return mixtures.exact_repeats(table, site, values, candidates=usable)
+def _to_model(given: Target, model: Model) -> float:
+    """The factor from the unit of observations to that of the model."""
+    return given.property.scale(given.unit) / given.property.scale(model.target.unit)
 
 
 def _ending_like(model: Model, survey: SampleOptions, table: Table) -> SampleOptions:
@@ -239,7 +225,7 @@ def _ending_like(model: Model, survey: SampleOptions, table: Table) -> SampleOpt
 def _like_the_model(survey: SampleOptions, model: Model, has_unit: bool) -> SampleOptions:
     """The options that read observations of the very thing that the model predicts."""
     target, settings = model.target, model.record.settings
-    if survey.stock != target.property.summable:
+    if (survey.stock or survey.as_target().property.summable) != target.property.summable:
         remedy = "Leave --stock out." if survey.stock else "Add --stock and --bulk-density."
         raise GeosocError(f"The model predicts {target.label}. {remedy}")
     measured = survey.as_target().property

@@ -15,6 +15,7 @@ from geosoc.core.depth import Depth, depth_text
 from geosoc.core.each_depth import DepthLoop
 from geosoc.core.errors import GeosocError, NotEnoughDataError, listing
 from geosoc.core.feedback import Caveat, caveat, note
+from geosoc.core.questions import asking
 from geosoc.core.target import Target
 from geosoc.grid import LONLAT, local_metric_crs, pixel_centres, pixel_metres, transform_points
 from geosoc.io.tables.cells import folded
@@ -29,9 +30,12 @@ from geosoc.learning.recipe import Covariates, Recipe, TrainingSet, cross_valida
 from geosoc.learning.selection import Selection, describe_steps, read_steps
 from geosoc.models import Model
 from geosoc.models.model import new_id
+from geosoc.samples.at_depth import Samples, at_depths, pooled
+from geosoc.samples.groups import merged, numbered
 from geosoc.samples.left_out import LeftOut
 from geosoc.samples.point_covariates import column_layer, column_values, sampling_problems
-from geosoc.samples.survey import Samples, pooled, read_surveys
+from geosoc.samples.purpose import Purpose
+from geosoc.samples.reading import read_survey
 from geosoc.stack.sampling import Sampled, sample, valid_pixel_sample
 from geosoc.stack.store import Stack
 from geosoc.workflows.fitting import (
@@ -139,6 +143,18 @@ class Study:
         return self.samples.without(~recipe.usable(self.data.observed), reason).left_out
 
 
+def samples_to_learn(
+    given: TrainOptions | CompareModelsOptions, stack: Stack | None, loop: DepthLoop
+) -> dict[Depth | None, Samples]:
+    """The samples of each depth. Every question about their tables is asked here, at once."""
+    options = given.part(SampleOptions)
+    wanted = [*given.point_covariate, *given.point_classes, *filter(None, [given.fold_column])]
+    wanted += [options.target, "observed", "predicted"] * _is_mixed(options.as_target())
+    with asking():
+        survey = read_survey(given.samples, options, stack, Purpose(wanted))
+        return at_depths(survey, options, loop, wanted)
+
+
 def read_studies(
     given: TrainOptions | CompareModelsOptions, stack: Stack, loop: DepthLoop
 ) -> dict[Depth | None, Study]:
@@ -146,9 +162,7 @@ def read_studies(
     survey, options = given.part(SampleOptions), given.part(StudyOptions)
     for known in stack.caveats:
         note(known)
-    wanted = [*options.point_covariate, *options.point_classes, options.fold_column]
-    wanted += [survey.target, "observed", "predicted"] * _is_mixed(survey.as_target())
-    surveys = read_surveys(given.samples, survey, loop, stack, list(filter(None, wanted)))
+    surveys = samples_to_learn(given, stack, loop)
     read = pooled(surveys.values())
     layers, unused = choose_layers(stack, options.include, options.exclude)
     columns = _point_covariates(read, options)
@@ -164,11 +178,16 @@ def read_studies(
     crs = _crs_around(*pixel_centres(stack.grid, under.rows, under.cols, LONLAT))
     x, y = pixel_centres(stack.grid, under.rows, under.cols, crs)
     places, pixel = np.column_stack([x, y]), under.rows * stack.grid.width + under.cols
+    # Samples share a fold if they share a pixel, or a site that lies across pixels.
+    together = merged(numbered(pixel), numbered(sites.neighbourhood))
+    pixel = pd.Series(pixel).groupby(together).transform("min").to_numpy()
     folds = _folds(options, sites, pixel, places, lambda: _map(stack, layers, crs, given))
     folds = shared_folds(folds, held_out, options)
     values = under.values | {one.name: one.values for one in held_out}
     described = {"row": sites.rows, "x": x, "y": y, "longitude": longitude, "latitude": latitude}
     table = pd.DataFrame(described | ({} if sites.ids is None else {"id": sites.ids}))
+
+    settings = survey.as_dict() | options.as_dict() | {"unit": survey.as_target().unit}
 
     def study(samples: Samples) -> Study:
         at, depth = _among(samples, sites), samples.target.depth
@@ -190,7 +209,7 @@ def read_studies(
             crs,
             tuple(columns),
             unused,
-            survey.as_dict() | options.as_dict() | {"depth": depth and depth_text(depth)},
+            settings | {"depth": depth and depth_text(depth)},
             round(float(max(pixel_metres(stack.grid))), 2),
             {one.name: under.values[one.name][at] for one in held_out},
         )

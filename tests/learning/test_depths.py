@@ -95,7 +95,7 @@ def test_a_depth_keeps_its_own_caveats(models):
 
     assert [*map(ending_early, models)] == [False, True, False]
     assert all("100–200 cm is left out" in str(model.caveats) for model in models)
-    assert any(caveat.text.startswith("10–30 cm: 20 profile(s)") for caveat in models.caveats)
+    assert any(caveat.text.startswith("10–30 cm: 20 of") for caveat in models.caveats)
 
 
 def test_one_of_several_depths_equals_that_depth_alone(models, land, horizons):

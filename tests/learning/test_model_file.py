@@ -248,9 +248,11 @@ def test_an_id_covers_the_target_the_folds_and_the_intervals(land, samples):
 
 def test_what_training_warned_of_is_stored_with_the_model(land, samples, tmp_path):
     table = samples.rename(columns={"soc": "humus"})
-    land.train(table, tmp_path / "m.geosoc", model="mlr", target="humus", screen_sd=1)
+    land.train(
+        table, tmp_path / "m.geosoc", model="mlr", target="humus", screen_sd=1, confirm="carbon"
+    )
     model = load_model(tmp_path / "m.geosoc")
     doubt, screen = model.caveats
-    assert "is read as carbon" in doubt.text and "is read as carbon" in model.summary()
+    assert "Answered: It is carbon" in doubt.text and "Answered: It is carbon" in model.summary()
     assert screen.about == "scores" and "beyond ±1 SD" in screen.text
     assert model.record.pixel_metres == pytest.approx(100, 0.01)

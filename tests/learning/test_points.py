@@ -71,7 +71,7 @@ def test_observations_are_of_one_campaign_and_depth_and_count_once(land, model, 
     for column, first, second in [("year", 2010, 2020), ("depth_cm", 15, 75)]:
         other = points.assign(soc=points["soc"] / 3, **{column: second})
         both = pd.concat([points.assign(**{column: first}), other])
-        with pytest.raises(GeosocError, match=f"'{column}'.*where"):
+        with pytest.raises(GeosocError, match=f"(?s)'{column}'.*where"):
             predict_points(model, both, **options)
         assert len(predict_points(model, both.drop(columns="soc"), **options).table) == len(both)
     found = predict_points(model, pd.concat([points] * 4), **options)

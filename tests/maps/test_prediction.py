@@ -135,7 +135,9 @@ def test_files_are_valid_cogs_with_exact_statistics(scene, ending):
 def test_qgis_opens_styles_and_renders_maps_and_layers(scene, tmp_path, cli):
     label = 'Löss <b> & "clay"\x07'
     kinds = write_raster(tmp_path / "k.tif", np.indices((9, 9))[0] % 2)
-    build_stack(tmp_path / "s.zarr", classes=kinds, legend={"k": {1: label}}, crs=4326)
+    build_stack(
+        tmp_path / "s.zarr", classes=kinds, legend={"k": {1: label}}, nodata={"k": "none"}, crs=4326
+    )
     cli("export", tmp_path / "s.zarr", "-o", tmp_path / "out")
     paths = [scene / f"soc{ending}.tif" for ending in ENDINGS]
     paths += [tmp_path / "out" / "k.tif", scene / "stack.zarr" / "rain", tmp_path / "s.zarr" / "k"]

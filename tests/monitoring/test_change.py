@@ -33,7 +33,9 @@ def test_revisited_sites_are_paired_by_id_or_by_place(dropped):
 
 
 def test_new_sites_are_independent_though_their_ids_start_again():
-    after = samples(np.add(EAST, 150), AFTER["soc"])
+    with pytest.raises(GeosocError, match=r"(?s)over 100 m apart.*independent=True"):
+        geosoc.change(BEFORE, samples(np.add(EAST, 150), AFTER["soc"]), **PERCENT)
+    after = samples(np.add(EAST, 150), np.roll(AFTER["soc"], 3))
     found = geosoc.change(BEFORE, after, **PERCENT)
     welch = stats.ttest_ind(after["soc"], BEFORE["soc"], equal_var=False).confidence_interval(0.9)
     assert found.table[["change_p05", "change_p95"]].iloc[0].tolist() == pytest.approx([*welch])
@@ -81,23 +83,23 @@ def test_control_sites_are_weighted_by_the_projects_strata(cli, tmp_path):
     assert pooled["se"] == pytest.approx(np.hypot(stats.sem(GAINS), stats.sem(drift)))
 
 
-@pytest.mark.parametrize(("bottoms", "mass"), [((30, 50), 3300), ((30,), 3000)])
-def test_compaction_is_no_gain(bottoms, mass, caplog):
+@pytest.mark.parametrize("bottoms", [(30, 50), (30,)])
+def test_compaction_is_no_gain(bottoms):
     before = cores(BEFORE, bottoms)
     found = geosoc.change(before, before.assign(density=1.1), **STOCK)
     assert found.table["change"][0] == pytest.approx(0, abs=1e-9)
     assert found.table["change_fixed_depth"][0] == pytest.approx(0.1 * 30 * 4)
-    assert found.figures["reference_mass_t_ha"] == pytest.approx(mass)
-    assert ("lowered from 3,300 to 3,000" in caplog.text) == (mass == 3000)
+    assert found.figures["reference_mass_t_ha"] == pytest.approx(3000)
     assert found.verdict.startswith("No change")
 
 
-def test_a_core_on_rock_counts_whole_and_one_cut_short_not_at_all():
+def test_a_core_on_rock_counts_whole_and_one_cut_short_lowers_only_its_own_reference():
     before = cores(BEFORE, (15, 30, 50)).query("site != 'P0' or top == 0")
     after = before.assign(soc=before["soc"] + 1)
     rock = geosoc.change(before, after, ends_on_rock=True, **STOCK).sites
-    assert rock["change"].tolist() == pytest.approx([15] + [30] * 5)
-    assert geosoc.change(before, after, soil_continues=True, **STOCK).table["n"][0] == 5
+    assert rock["change"].dropna().tolist() == pytest.approx([15] + [30] * 5)
+    soil = geosoc.change(before, after, soil_continues=True, **STOCK).sites
+    assert soil["reference_mass_t_ha"].tolist() == pytest.approx([1500, *[3000] * 5] * 2)
 
 
 def test_the_ranch_from_2015_to_2018(data):
@@ -141,7 +143,7 @@ def test_a_campaign_in_another_unit_is_no_gain():
     before, after = (table.assign(soc=table["soc"] * 10) for table in (BEFORE, AFTER))
     with pytest.raises(GeosocError, match="different units"):
         geosoc.change(BEFORE, after, **PERCENT)
-    peat = geosoc.change(before[:5], after[:5], **PERCENT)
+    peat = geosoc.change(before[:5], after[:5], confirm="unit", **PERCENT)
     assert peat.table["change"][0] == pytest.approx(10 * GAINS[:5].mean())
-    spoil = geosoc.change(BEFORE.assign(soc=BEFORE["soc"] / 10), BEFORE, **PERCENT)
+    spoil = geosoc.change(BEFORE.assign(soc=BEFORE["soc"] / 10), BEFORE, confirm="unit", **PERCENT)
     assert spoil.table["change"][0] == pytest.approx(0.9 * BEFORE["soc"].mean())

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import geosoc
-from geosoc import GeosocError
+from geosoc import GeosocError, OpenQuestions
 from tests.monitoring.farm import (
     FARM,
     FIELDS,
@@ -44,19 +44,23 @@ def test_a_region_alone_is_a_stated_assumption():
 
 
 @pytest.mark.parametrize("layout", ["rows", "horizons", "two tables"])
-def test_a_site_that_was_drawn_again_counts_again(layout):
+def test_a_site_counts_again_only_if_it_was_drawn_again(layout):
     layers = pd.DataFrame({"top": [0, 10], "bottom": [10, 30]})
 
-    def mean(rows):
+    def mean(rows, **answer):
         sites, own = FIVE.iloc[rows], {}
         if layout == "horizons":
             sites = sites.merge(layers, how="cross")
         if layout == "two tables":
             own = {"horizons": FIVE[["site", "soc"]].merge(layers, how="cross")}
-        table = geosoc.estimate(sites, depth="0-30", **own, **PERCENT).table
+        table = geosoc.estimate(sites, depth="0-30", **own, **PERCENT, **answer).table
         return table["n"][0], table["mean"][0]
 
-    assert mean([0, 0, 0, 1, 4, 4]) == pytest.approx((6, 4))
+    with pytest.raises(OpenQuestions) as raised:
+        mean([0, 0, 0, 1, 4, 4])
+    assert [question.code for question in raised.value.questions] == ["replicates"]
+    assert mean([0, 0, 0, 1, 4, 4], with_replacement=True) == pytest.approx((6, 4))
+    assert mean([0, 0, 0, 1, 4, 4], confirm="replicates") == pytest.approx((3, 13 / 3))
     assert mean([0, 1, 4] * 2) == pytest.approx((3, 13 / 3))
 
 
@@ -70,7 +74,7 @@ def test_missed_sites_and_spares(plan, caplog):
     assert "missed" not in caplog.text
     sheet.loc[[0, 16], "soc"] = np.nan, 1.5
     assert geosoc.estimate(sheet, plan=plan, **PERCENT).table["n"].tolist() == [15, 5, 10]
-    assert "missed (S001), and 1 spare(s) stand in (S017)" in caplog.text
+    assert "missed 1 planned site (S001), and took 1 spare (S017)" in caplog.text
     assert "out of their drawn order: S017" in caplog.text
 
 

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+import geosoc
 from geosoc.monitoring.coverage import Space, cover
 from geosoc.monitoring.estimators import (
     Mean,
@@ -17,14 +18,14 @@ from geosoc.monitoring.estimators import (
     sites_to_detect,
     stratified_mean,
 )
-from geosoc.samples.soil_mass import MassCurve
+from tests.monitoring.farm import STOCK
 
 
 def test_a_stratified_mean_by_hand():
     mean = stratified_mean(np.array([1.0, 3, 10, 12, 17]), np.array([0, 0, 1, 1, 1]), [0.75, 0.25])
     parts = np.array([0.75**2 * 2 / 2, 0.25**2 * 13 / 3])
     assert (mean.value, mean.variance) == pytest.approx((0.75 * 2 + 0.25 * 13, parts.sum()))
-    assert mean.freedom == pytest.approx(parts.sum() ** 2 / (parts**2 / [1, 2]).sum())
+    assert mean.degrees_of_freedom == pytest.approx(parts.sum() ** 2 / (parts**2 / [1, 2]).sum())
 
 
 @given(st.integers(0, 1000), st.integers(2, 30), st.integers(2, 30))
@@ -46,7 +47,10 @@ def test_the_detectable_difference_and_the_sites_that_it_takes():
 def test_the_uncertainty_deduction():
     assert Mean(10, 4).deduction == pytest.approx(100 * 2 / 10 * 0.4307, abs=1e-3)
     assert Mean(0.1, 4).deduction == 100
-    assert np.isnan(Mean(-10, 4).deduction)
+    assert Mean(-10, 4).deduction == Mean(10, 4).deduction
+    assert [Mean(value, 4).after_deduction for value in (10, 0.1, -10, -0.1)] == pytest.approx(
+        [10 - 0.8614, 0, -10 - 0.8614, -0.1 - 0.8614], abs=1e-3
+    )
 
 
 @given(st.lists(st.floats(0.01, 10), min_size=3, max_size=3), st.integers(6, 16))
@@ -78,9 +82,12 @@ def test_the_variances_of_three_designs_on_the_simulated_voorst(data):
     ],
 )
 def test_the_soil_mass_example_of_vm0042(grams, carbon, published):
-    mass = np.array(grams) / (4 * np.pi * 10.75**2) * 10_000 / [30, 20]
-    core = MassCurve.of(np.array([0, 30]), np.array([30, 50]), mass, mass * carbon / 1000)
-    assert core.stock_in(1950) == pytest.approx(published, abs=0.15)
+    density = np.array(grams) / (4 * np.pi * 1.075**2) / [30, 20]
+    layers = pd.DataFrame({"top": [0, 30], "bottom": [30, 50], "soc": carbon, "density": density})
+    cores = pd.DataFrame({"site": ["a", "b"]}).merge(layers, how="cross")
+    options = {"unit": "g/kg", "reference_mass": 1950}
+    found = geosoc.change(cores, cores.copy(), **STOCK | options)
+    assert found.table["before"][0] == pytest.approx(published, abs=0.15)
 
 
 def test_coverage_takes_a_point_of_each_cluster_that_has_none():

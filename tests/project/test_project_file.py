@@ -102,7 +102,7 @@ def test_a_step_takes_the_output_of_an_earlier_one(project, edit):
 
 
 def test_a_step_takes_one_depth_of_an_earlier_map(project, edit):
-    survey = 'samples = "échantillons.csv"\ntarget = "soc"\nunit = "percent"'
+    survey = 'samples = "échantillons.csv"\ntarget = "soc"\nunit = "percent"\ncrs = 32633'
     edit(f'[estimate]\n{survey}\nmap = "results/soc_0-5cm.tif"')
     assert any("--map results/soc_0-5cm.tif" in line for line in lines(project))
 
@@ -137,7 +137,7 @@ def test_the_starter_runs_once_it_is_filled_in(project, cli):
     assert "samples.csv" in cli("run", starter, fails=True).stderr
     starter.write_text(text := text.replace("samples.csv", "échantillons.csv"), encoding="utf-8")
     assert "'unit'" in cli("run", starter, fails=True).stderr
-    starter.write_text(text.replace('unit = ""', 'unit = "g/kg"'), encoding="utf-8")
+    starter.write_text(text.replace('unit = ""', 'unit = "percent"\ncrs = 32633'), encoding="utf-8")
     steps = [line.split()[1] for line in lines(starter)]
     assert steps == ["build-stack", "train", "predict-map", "shap-map", "report"]
     assert "already exists" in cli("init", "-o", starter, fails=True).stderr

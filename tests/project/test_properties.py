@@ -12,7 +12,7 @@ def test_other_properties_get_models_maps_and_exports(project, edit):
     pd.read_csv(file).eval("Clay = 30 * soc").assign(rho=lambda t: 1.7 - t.soc / 9).to_csv(file)
     edit("mean-only = true", "below = 1.5")
     edit(
-        "[properties.clay]\n[properties.bulk_density]\ntarget = 'rho'\n"
+        "[properties.clay]\nunit = 'percent'\n[properties.bulk_density]\ntarget = 'rho'\n"
         "[stocks]\nbulk-density = 'results/bulk-density.tif'\n"
         "[export-fao]\nproduct = 'gsnmap'\ncountry = 'SVN'\n"
     )

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import geosoc
-from geosoc import GeosocError
+from geosoc import GeosocError, OpenQuestions
 from geosoc.io.swap import locked
 from geosoc.project import typed
 from geosoc.project.changes import STATE_FILE
@@ -184,3 +184,24 @@ def test_the_report_passes_over_what_a_removed_step_left(project, edit):
 def test_only_paths_start_at_the_project_s_folder(key, text, expected):
     option = (typed.keys_of("build-stack") | typed.keys_of("zonal"))[key]
     assert typed.from_folder(text, option, Path("job")) == expected
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_every_question_comes_before_the_first_step(project, edit, dry_run):
+    file = project.parent / "échantillons.csv"
+    table = pd.read_csv(file).assign(top=0, bottom=30, gravel=12)
+    table.loc[::3, "bottom"] = 15
+    table.to_csv(file, index=False)
+    edit('[stocks]\ndepth = "0-30"\nbulk-density = "pedotransfer"')
+    with pytest.raises(OpenQuestions, match=r"(?s)\[stocks\]: .*ends-on-rock = true") as raised:
+        done(project, dry_run=dry_run)
+    assert [question.code for question in raised.value.questions] == ["stones", "rock"]
+    assert not (project.parent / "results/stack.zarr").exists()
+    edit(
+        'bulk-density = "pedotransfer"',
+        'bulk-density = "density"\ncoarse-fragments = "gravel"\nends-on-rock = true',
+    )
+    edit('"gravel"', '"gravel"\nwhere = "owner=me"')
+    with pytest.raises(GeosocError, match=r"\[stocks\].*no column 'owner'"):
+        done(project, dry_run=dry_run)
+    assert not (project.parent / "results/stack.zarr").exists()

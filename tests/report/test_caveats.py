@@ -20,7 +20,7 @@ from geosoc.report.stored import StoredZonal
 from tests.report.names import LAYER
 from tests.support import UTM, utm_grid
 
-STOCK = "SOC stock at 0–30 cm (t/ha)"
+STOCK = "SOC stock at 0–30 cm (t/ha), not corrected for stones"
 
 
 def sections_of(*paths):

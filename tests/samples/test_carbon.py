@@ -6,7 +6,7 @@ from geosoc.core.target import Property, Target
 from geosoc.io.marks import is_our_table
 from geosoc.io.tables import read_table
 from geosoc.samples.values import read_values
-from tests.samples.surveys import horizons, notes, read, reasons, sites
+from tests.samples.surveys import answered, horizons, notes, questions, read, reasons, sites
 
 
 def test_organic_matter_becomes_carbon_in_the_same_unit():
@@ -24,7 +24,7 @@ def test_each_kind_of_cell_has_its_rule():
         **dict.fromkeys([5, 6, 7], "SOC is missing"),
         **dict.fromkeys([8, 9], "SOC is not a number"),
     }
-    assert "2 value(s) of 'soc' below a detection limit" in notes(samples)[-1]
+    assert "'soc' has 2 values below a detection limit" in notes(samples)[0]
 
 
 def test_impossible_values_are_listed_and_left_out(tmp_path):
@@ -40,7 +40,7 @@ def test_impossible_values_are_listed_and_left_out(tmp_path):
 
 def test_many_impossible_values_question_the_unit():
     in_grams = sites(soc=np.linspace(5, 86, 40))
-    with pytest.raises(GeosocError, match=r"13 of the 40 values.*--unit g/kg"):
+    with pytest.raises(GeosocError, match=r"(?s)13 of the 40 values.*--unit g/kg"):
         read(in_grams)
     assert len(read(in_grams, unit="g/kg")) == 40
 
@@ -68,11 +68,27 @@ def test_a_column_in_neither_unit_is_refused():
         read(sites(2, **{"soc (dg/kg)": [250, 30]}), unit="g/kg")
 
 
-def test_signs_of_a_forgotten_option_are_noted():
-    assert "--organic-matter" in notes(read(sites(2, SOM=[2, 3]), target="som"))[0]
-    assert "Check --unit" in notes(read(sites(soc=[12, 20, 31])))[0]
-    assert "Check --unit" in notes(read(sites(soc=[1.2, 2, 3.1]), unit="g/kg"))[0]
-    assert "Check --unit" in notes(read(sites(soc=[0.012, 0.02, 0.031])))[0]
+@pytest.mark.parametrize(
+    ("columns", "options", "fix", "mean"),
+    [
+        ({"SOM": [1.724, 3.448]}, {"target": "som"}, {"organic_matter": ()}, 1.5),
+        ({"soc": [12, 20, 31]}, {}, {"unit": ("g/kg",)}, 21),
+        ({"soc": [1.2, 2, 3.1]}, {"unit": "g/kg"}, {"unit": ("percent",)}, 2.1),
+        ({"soc": [0.012, 0.02, 0.031]}, {}, {"unit": ("fraction",)}, 2.1),
+    ],
+)
+def test_signs_of_a_forgotten_option_are_asked_about(columns, options, fix, mean):
+    table = sites(len(*columns.values()), **columns)
+    [question] = questions(table, **options).values()
+    first, *_, confirmation = question.choices
+    assert first.options == fix
+    assert read(table, **answered(first, **options)).values.mean() == pytest.approx(mean)
+    confirmed = read(table, **answered(confirmation, **options))
+    assert confirmed.values.tolist() == next(iter(columns.values()))
+    assert f"Answered: {confirmation.text}" in notes(confirmed)[0]
+
+
+def test_usual_values_get_neither_a_question_nor_a_note():
     assert notes(read(sites(soc=[1, 2]))) == notes(read(sites(soc=[10, 20]), unit="g/kg")) == ()
 
 
@@ -100,7 +116,7 @@ USUAL = np.random.default_rng(0).lognormal(0.7, 0.5, 80).round(2)
 
 def test_many_zeros_apart_from_the_other_values_are_asked_about():
     table = sites(soc=np.append(USUAL, [0] * 20))
-    with pytest.raises(GeosocError, match=r"20 of the 100 .*--zeros missing or --zeros real"):
+    with pytest.raises(GeosocError, match=r"(?s)20 of the 100 .*--zeros missing.*--zeros real"):
         read(table)
     assert read(table, zeros="missing").values.tolist() == USUAL.tolist()
     assert read(table, zeros="real").values.mean() == pytest.approx(0.8 * USUAL.mean())
@@ -126,4 +142,3 @@ def test_another_property_has_its_own_range_and_words():
     found = read_values(read_table(sites(4, c=[75, 120, "", 5])), Target(clay, "percent", name="c"))
     np.testing.assert_array_equal(found.values, [75, np.nan, np.nan, 5])
     assert found.problems[1:3].tolist() == ["Clay is impossible: more than 100", "Clay is missing"]
-    assert found.caveats == ()

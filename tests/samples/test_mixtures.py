@@ -1,5 +1,7 @@
 """Tables that hold other depths, other campaigns or copies, and good ones that look like them."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,7 +36,9 @@ def joined(table, sites_too=()):
         ("bottom_cm", 15, 75),
         ("soil_depth", 15, 75),
         ("depth", "15 cm", "75 cm"),
-        ("Profondeur", "surface", "profond"),
+        ("layer", "surface", "profond"),
+        ("Tiefe", 15, 75),
+        ("HZ", "Ap", "Bt"),
         ("horizon", "Ap", "Bt"),
         ("Prof", "0-30 cm", "60-90 cm"),
     ],
@@ -42,11 +46,11 @@ def joined(table, sites_too=()):
 def test_subsoil_does_not_pass_for_topsoil(topsoil, repeating, column, upper, lower):
     subsoil = topsoil[20 - repeating : 40 - repeating].assign(soc=lambda rows: rows.soc / 4)
     table = pd.concat([topsoil[:20].assign(**{column: upper}), subsoil.assign(**{column: lower})])
-    with pytest.raises(GeosocError, match=r"--top and --bottom.*--where") as caught:
+    with pytest.raises(GeosocError, match=r"(?s)--top and --bottom.*--where") as caught:
         read(table)
-    assert f"'{column}' holds {upper}, {lower}" in str(caught.value)
+    assert re.search(f"'{re.escape(column)}'(, which)? holds {upper}, {lower}", str(caught.value))
     assert read(table, where=f"{column}={upper}").values.tolist() == SOC[:20].tolist()
-    assert len(read(table, ignore_column=column)) == 40
+    assert len(read(table, ignore_column=column, confirm="sites")) == 40
 
 
 def test_a_column_that_is_called_the_sample_s_depth_needs_no_other_sign(topsoil):
@@ -100,7 +104,7 @@ def test_two_campaigns_are_refused_in_every_layout(topsoil, profiles, column, fi
         joined(twice(profiles)),
         joined(twice(profiles), [column]),
     ):
-        with pytest.raises(GeosocError, match=f"campaigns.*'{column}'.*--where"):
+        with pytest.raises(GeosocError, match=f"(?s)'{column}'.*--where"):
             read(**given)
         assert read(**given, where={column: second}).values == pytest.approx(SOC + 1)
         assert read(**given, where=f"{column}!={second}").values == pytest.approx(SOC)
@@ -109,9 +113,11 @@ def test_two_campaigns_are_refused_in_every_layout(topsoil, profiles, column, fi
 
 def test_profiles_laid_over_each_other_are_averaged_only_as_replicates(profiles):
     both = pd.concat([profiles.assign(k="a"), profiles.assign(k="b", soc=profiles.soc + 1)])
-    with pytest.raises(GeosocError, match="column 'k' tells apart: a, b"):
+    with pytest.raises(GeosocError, match="column 'k', which holds a, b"):
         read(both, depth="0-30")
-    assert read(both.rename(columns={"k": "rep"}), depth="0-30").values == pytest.approx(SOC + 0.5)
+    assert read(both, depth="0-30", ignore_column="k").values == pytest.approx(SOC + 0.5)
+    both.loc[both.k == "b", "soc"] += np.tile([-0.5, -0.5, -1.5, -1.5], 20)
+    assert read(both, depth="0-30", where="soc>0").values[::2] == pytest.approx(SOC[::2] + 0.25)
 
 
 def test_where_joins_its_conditions_and_lists_the_other_rows():
@@ -147,13 +153,13 @@ def test_exact_repeats_count_once(topsoil, profiles):
     ):
         samples = read(**given)
         assert samples.values == pytest.approx(SOC)
-        assert "repeats an earlier row" in samples.caveats[-1].text
+        assert "repeats an earlier row" in str(samples.left_out)
 
 
-def test_field_duplicates_are_samples_even_where_two_agree(topsoil):
-    second = topsoil.assign(soc=np.append(SOC[:2], SOC[2:] + 0.1))
+def test_field_duplicates_are_samples_and_those_that_agree_count_once(topsoil):
+    second = topsoil.assign(soc=np.append(SOC[:2], SOC[2:] + [0.1, -0.1] * 19))
     both = pd.concat([topsoil, second]).assign(sample_id=range(80), year=2020, depth=30)
-    assert read(both).ids.tolist() == list(map(str, range(80)))
+    assert read(both).ids.tolist() == [str(n) for n in range(80) if n not in (40, 41)]
 
 
 @pytest.mark.parametrize("seed", range(5))

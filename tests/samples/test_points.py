@@ -133,7 +133,7 @@ def test_geometry_and_well_known_text():
 def test_the_same_points_in_degrees_and_in_utm_take_the_same_pixels():
     frame, stack = sites(soc=np.arange(50.0)), memory_stack(cell=np.arange(200).reshape(10, 20))
     inputs = stack.inputs(list(stack.layers.values()))
-    both = read(frame, stack), read(in_utm(frame), stack, crs=UTM)
+    both = read(frame, stack, unit="g/kg"), read(in_utm(frame), stack, crs=UTM, unit="g/kg")
     first, second = (sample(inputs, s.x, s.y, s.crs).values["cell"] for s in both)
     assert len(set(first)) > 3
     np.testing.assert_array_equal(first, second)
@@ -153,7 +153,7 @@ def test_a_swap_is_caught_where_some_points_fit_either_way():
 
 
 def test_metres_without_a_crs_fail_with_both_extents_and_the_remedy():
-    message = r"x 500786.*no CRS.*longitude 15\.000.*x 500000 to 520000.*--crs EPSG:32633\.$"
+    message = r"x 500786.*no CRS.*longitude 15\.000.*x 500000 to 520000.*--crs EPSG:32633\.\n"
     with pytest.raises(GeosocError, match=message):
         read(in_utm(sites(soc=[1, 2])), memory_stack())
     with pytest.raises(GeosocError, match="--crs EPSG:32633 and x and y swapped"):

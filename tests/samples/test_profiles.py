@@ -5,7 +5,7 @@ from scipy.interpolate import CubicSpline
 
 import geosoc
 from geosoc import GeosocError
-from tests.samples.surveys import horizons, notes, read, reasons, sites
+from tests.samples.surveys import horizons, notes, questions, read, reasons, sites
 
 FULL = [(0, 10, 3.0), (10, 30, 1.5), (30, 60, 0.5)]
 OTHER = [(0, 15, 4.0), (15, 30, 2.0)]
@@ -54,7 +54,7 @@ def test_depths_as_ranges_or_in_other_units(table):
     for names in (("Upper depth (m)", "Lower depth (m)"), ("top_m", "bottom_m")):
         named = metres.rename(columns=dict(zip(("top", "bottom"), names, strict=True)))
         assert_is_harmonised(read(named, depth="0-30"))
-    with pytest.raises(GeosocError, match=r"only 0\.6.*--depth-unit m"):
+    with pytest.raises(GeosocError, match=r"(?s)only 0\.6.*--depth-unit m"):
         read(metres, depth="0-30")
 
 
@@ -97,7 +97,7 @@ def test_an_id_at_two_places_is_left_out(table):
 def test_a_gap_is_bridged():
     found, said = value([(0, 10, 3), (20, 30, 1)])
     assert found == pytest.approx(2)
-    assert "1 profile(s) have a gap" in said
+    assert "In 1 profile, the spline bridges a gap" in said
 
 
 def test_overlaps_and_replicates_are_averaged():
@@ -122,10 +122,14 @@ def test_litter_above_the_surface_is_left_out():
     assert value([(-5, 0, 45), (0, 30, 2)])[0] == pytest.approx(2)
 
 
-def test_profiles_that_end_at_20_cm_are_kept_for_0_to_30():
-    samples = read(horizons([(0, 20, 2)], [(0, 10, 3), (10, 20, 2)]), depth="0-30")
+def test_profiles_that_end_at_20_cm_serve_0_to_30_only_if_the_user_says_so():
+    table = horizons([(0, 20, 2)], [(0, 10, 3), (10, 20, 2)])
+    offer = questions(table, depth="0-30")["short-profiles"].choices[0]
+    assert (offer.options, offer.replaces) == ({"depth": ("0-20",)}, True)
+    assert read(table, depth="0-20").values == pytest.approx([2, 2.5])
+    samples = read(table, depth="0-30", soil_continues=True)
     assert samples.values == pytest.approx([2, (3 + 2 + 1.75) / 3])
-    assert "2 profile(s) end above 30 cm" in notes(samples)[0]
+    assert "2 of 2 profiles end above 30 cm" in notes(samples)[0]
 
 
 @pytest.mark.parametrize("depth", ["60-100", "0-100"])
@@ -144,7 +148,7 @@ def test_single_profiles_that_miss_the_depth_are_listed():
 
 
 def test_mixed_depths_need_a_depth_and_a_common_one_declares_itself(table):
-    with pytest.raises(GeosocError, match=r"different depths \(0–10, 0–15.*--depth"):
+    with pytest.raises(GeosocError, match=r"(?s)different depths \(0–10, 0–15.*--depth"):
         read(table)
     samples = read(sites(soc=[1, 2, "NA"], top=0, bottom=20).assign(lon=15, lat=45))
     assert (samples.target.depth, samples.values.tolist()) == ((0, 20), [1, 2])
@@ -158,9 +162,12 @@ def test_horizons_with_unrecognised_depths_do_not_pass_for_topsoil(table):
     assert_is_harmonised(read(table, depth="0-30", top="tiefe oben", bottom="tiefe unten"))
 
 
-def test_depths_counted_upwards_are_refused(table):
+def test_depths_that_count_downwards_as_negatives_are_read(table):
+    assert_is_harmonised(read(table.assign(top=-table.top, bottom=-table.bottom), depth="0-30"))
+    with_litter = horizons([(4, 0, 45), (0, -10, 3), (-10, -30, 1.5)])
+    assert read(with_litter, depth="0-30").values == pytest.approx([2])
     with pytest.raises(GeosocError, match="counted downwards"):
-        read(table.assign(top=-table.top, bottom=-table.bottom), depth="0-30")
+        read(table.assign(top=table.bottom, bottom=table.top), depth="0-30")
 
 
 @pytest.mark.parametrize("depth", ["30", "30-0", "-5-30", "top", (0, 10, 30)])
@@ -182,7 +189,7 @@ def test_other_columns_are_brought_to_the_depth(table):
     [
         ("depth", ["0-0.1 m", "0.1-0.3 m"]),
         ("Sampling depth", ["0 - 100mm", "100 - 300mm"]),
-        ("Tiefe (m)", ["0-0,1", "0,1-0,3"]),
+        ("Depth (m)", ["0-0,1", "0,1-0,3"]),
         ("layer", ["0 to 10 cm", "10 cm to 0.3 m"]),
         ("depth", ['0-3.937"', "3.937-11.811 inches"]),
         ("depth_ft", ["0-0.3281", "0.3281-0.98425"]),
@@ -209,10 +216,10 @@ def test_a_range_that_a_spreadsheet_made_a_date_of_is_refused(date):
 
 
 def test_an_unreadable_depth_is_listed_with_its_own_cell():
-    table = sites(soc=[6, 2, 1], depth=["0-30", "30-60", "60+"], profile="P1").assign(
+    table = sites(soc=[6, 2, 1], depth=["0-30", "30-60", "deep"], profile="P1").assign(
         lon=15, lat=45
     )
-    assert [entry.value for entry in read(table, depth="0-30").left_out.entries] == ["60+"]
+    assert [entry.value for entry in read(table, depth="0-30").left_out.entries] == ["deep"]
 
 
 @pytest.fixture
@@ -238,12 +245,12 @@ def test_ids_that_repeat_across_surveys(two_surveys, id):
 def test_thick_peat_stays_within_what_the_survey_measured_and_keeps_its_mean():
     ordinary = [(0, 20, 3), (20, 60, 1)]
     table = horizons([(0, 90, 44), (90, 130, 1)], ordinary)
-    assert [read(table, depth=(top, top + 30)).values[0] for top in (0, 30, 60)] == pytest.approx(
-        [44] * 3
-    )
+    assert [
+        read(table, depth=(top, top + 30), confirm="unit").values[0] for top in (0, 30, 60)
+    ] == pytest.approx([44] * 3)
     # Cumulative mass is the natural cubic spline through the horizons' own.
     mass = CubicSpline([0, 20, 60], [0, 60, 100], bc_type="natural")
-    assert read(table, depth="0-30").values[1] == pytest.approx(mass(30) / 30)
+    assert read(table, depth="0-30", confirm="unit").values[1] == pytest.approx(mass(30) / 30)
 
 
 def test_samples_come_as_a_geodataframe_with_the_user_s_ids(table):
@@ -252,4 +259,4 @@ def test_samples_come_as_a_geodataframe_with_the_user_s_ids(table):
     assert frame["id"].tolist() == ["P1", "P2"]
     assert frame["soc"].tolist() == pytest.approx([2, 3])
     assert (frame.crs, frame.geometry.x.tolist()) == ("EPSG:4326", pytest.approx([15.011, 15.012]))
-    assert frame.attrs["caveats"][-1] == "1 row(s) are left out: SOC is missing (1)."
+    assert frame.attrs["caveats"][-1] == "1 row is left out: SOC is missing (1)."

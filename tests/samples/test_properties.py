@@ -20,14 +20,14 @@ def test_a_known_property_is_the_same_in_each_of_its_units(known):
     middle = sum(known.valid) / 2
     assert colour_ramp(known.ramp)
     for unit, size in known.units.items():
-        found = read_as(known.name, [middle / size, 3 * middle / size], unit=unit)
-        assert (found.values * size).tolist() == pytest.approx([middle])
+        found = read_as(known.name, [middle / size, 3 * middle / size], unit=unit, confirm="unit")
+        assert (found.values * known.scale(found.target.unit)).tolist() == pytest.approx([middle])
         assert type(found.target).from_dict(found.target.as_dict()) == found.target
 
 
 def test_little_clay_in_g_per_kg_is_not_taken_for_percent():
     clay = [*np.linspace(15, 98, 97), 104, 112, 131]
-    with pytest.raises(GeosocError, match="give --unit g/kg"):
+    with pytest.raises(GeosocError, match="--unit g/kg"):
         read_as("clay", clay)
     assert len(read_as("clay", clay, unit="g/kg")) == 100
     assert len(read_as("sand", [*clay[:97], 100.4, 100.9, 250])) == 97
@@ -35,7 +35,7 @@ def test_little_clay_in_g_per_kg_is_not_taken_for_percent():
 
 
 def test_each_property_has_its_own_range():
-    assert read_as("clay", [75, 0, 100, 101]).values.tolist() == [75, 0, 100]
+    assert read_as("clay", [75, 0, 100, 101], unit="percent").values.tolist() == [75, 0, 100]
     acidity = read_as("pH", [6.5, 15, 0, 3.1])
     assert (acidity.values.tolist(), acidity.target.label) == ([6.5, 3.1], "pH")
     assert reasons(acidity) == {2: "pH is impossible: more than 13", 3: "pH is missing"}
@@ -65,12 +65,12 @@ def test_units_are_read_as_laboratories_spell_them(name, spelt, unit):
     [
         ("nitrogen", [1, 2], {}, "needs a value. Total N is in g/kg or percent or mg/kg"),
         ("ph", [5, 6], {"unit": "percent"}, "'percent' is not one of its values"),
-        ("clay", [150, 420], {}, "give --unit g/kg"),
+        ("clay", [150, 420], {}, "--unit g/kg"),
         ("clay", [15, 42], {"column": "clay_g_kg"}, "which is g/kg"),
-        ("bulk-density", [1300, 1450], {}, "give --unit kg/m3"),
+        ("bulk-density", [1300, 1450], {}, "--unit kg/m3"),
         ("clay", [1, 2], {"organic_matter": True}, "--organic-matter is for SOC"),
         ("ph", [5, 6], {"stock": True, "depth": "0-30"}, "--stock is for --property soc or nitr"),
-        ("soc-stock", [50, 60], {"unit": "t/ha"}, "give --stock"),
+        ("soc-stock", [50, 60], {"unit": "t/ha"}, "needs its depth"),
     ],
 )
 def test_options_that_do_not_suit_the_property_are_refused(name, values, options, message):
@@ -115,7 +115,8 @@ def test_a_stock_of_nitrogen_needs_measured_densities():
 )
 def test_maps_keep_to_the_range_of_their_property(name, shift, least, most, tmp_path):
     samples = plain_samples().assign(v=lambda frame: shift + (frame.rain - 400) / 10)
-    plain_model(tmp_path / "m.geosoc", samples=samples, target="v", property=name, unit=None)
+    unit = "percent" if name == "clay" else None
+    plain_model(tmp_path / "m.geosoc", samples=samples, target="v", property=name, unit=unit)
     geosoc.predict_map(tmp_path / "m.geosoc", plain_stack(), tmp_path / "m.tif")
     truth = np.clip(shift + (RAINFALL - 400) / 10, least, most)
     for file in ("m.tif", "m_p05.tif", "m_p95.tif"):

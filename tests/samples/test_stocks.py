@@ -107,7 +107,7 @@ def test_impossible_stones_leave_the_row_out():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"bulk_density": "heavy"}, r"'heavy'.*such as 1300.*--density-unit"),
+        ({"bulk_density": "heavy"}, r"(?s)'heavy'.*such as 1300.*--density-unit"),
         ({"bulk_density": 13}, r"0\.02 to 2\.65"),
         ({"coarse_fragments": "share"}, "--coarse-unit fraction"),
         ({"bulk_density": "heavvy"}, "Did you mean 'heavy'"),
@@ -134,7 +134,9 @@ def test_a_stock_stops_at_rock_only_if_the_user_says_so():
 
 def test_a_deep_stock_is_not_made_from_the_deep_profiles_alone(caplog):
     table = horizons([(0, 100, 20, 1.3, 10)], [(0, 20, 20, 1.3, 10)], columns=COLUMNS)
-    with pytest.raises(GeosocError, match=r"50% of the profiles are too shallow.*--ends-on-rock"):
+    with pytest.raises(
+        GeosocError, match=r"(?s)50% of the profiles are too shallow.*--ends-on-rock"
+    ):
         stocks(table, depth="0-100")
     assert stocks(table, depth="0-100", ends_on_rock=True).values == pytest.approx([234, 46.8])
     dug = stocks(table.assign(rock="no"), depth="0-100", ends_on_rock="rock")
@@ -158,7 +160,7 @@ def shallow_survey(count):
 
 def test_what_lies_below_is_asked_for_where_it_moves_the_stock():
     message = (
-        r"10 of 20 profiles.* 65 t/ha if .*rock.* 78 t/ha if .*--ends-on-rock, --soil-continues"
+        r"(?s)10 of 20 profiles.* 65 t/ha if .*rock.* 78 t/ha if .*--ends-on-rock.*--soil-continues"
     )
     with pytest.raises(GeosocError, match=message):
         stocks(shallow_survey(10))
@@ -176,5 +178,5 @@ def test_the_choice_is_kept_as_a_caveat_and_as_facts(choice, mean, counts, words
     found = stocks(shallow_survey(10), **{choice: True})
     assert found.values.mean() == pytest.approx(mean)
     assert (found.facts.continued, found.facts.on_rock) == counts
-    [stated] = [caveat.text for caveat in found.caveats if caveat.about == "stock"]
+    [stated] = notes(found)
     assert stated.endswith(f"taken to {words}")

@@ -114,7 +114,7 @@ def _read_layers(path: Path) -> dict[str, Table]:
     import pyogrio
     from pyogrio.errors import DataLayerError, DataSourceError
 
-    from geosoc.io.vectors import gdal_name
+    from geosoc.io.vectors import gdal_name, list_layers
 
     source = gdal_name(path)
     if path.suffix.lower() == ".kmz" and zipfile.is_zipfile(path):
@@ -124,7 +124,7 @@ def _read_layers(path: Path) -> dict[str, Table]:
             # Opened as a KMZ, a lone document loses the attributes of its schema.
             source = f"/vsizip/{path.absolute().as_posix()}/{documents[0]}"
     try:
-        layers = [name for name, _ in pyogrio.list_layers(source) if name != "layer_styles"]
+        layers = [name for name, _ in list_layers(source) if name != "layer_styles"]
         frames = {k: pyogrio.read_dataframe(source, layer=k, on_invalid="fix") for k in layers}
     except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
         raise GeosocError(f"{path} cannot be read ({error}). Export it again.") from None

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from geopandas import GeoSeries
 
 _ROUNDED_ID = re.compile(r"\d[.,]\d{1,5}E\+[1-9]\d")
+_WHOLE_NUMBER = re.compile(r"^(-?\d+)[.,]0{1,2}$")
 _SERIAL_DATE = re.compile(r"[34]\d{4}")
 _BRACKETED = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]\s*$")
 
@@ -129,13 +130,24 @@ class Table:
 
     def text(self, name: str) -> NDArray[np.object_]:
         """A column's cells as strings, without stray spaces; '' where a cell is empty."""
-        return np.array([as_text(cell) for cell in self.cells[self.column(name)]], dtype=object)
+        which, texts = self.distinct(name)
+        return texts[which]
+
+    def distinct(self, name: str) -> tuple[NDArray[np.intp], NDArray[np.object_]]:
+        """For each row, the position of its text among the distinct texts; and those texts."""
+        which, cells = pd.factorize(self.cells[self.column(name)], use_na_sentinel=False)
+        return which, np.array([as_text(cell) for cell in cells], dtype=object)
+
+    def where(self, name: str, test: Callable[[str], object]) -> NDArray[np.bool_]:
+        """The rows whose text passes a test, which runs once for each distinct text."""
+        which, texts = self.distinct(name)
+        return np.array([bool(test(text)) for text in texts], dtype=bool)[which]
 
     def missing(self, name: str) -> NDArray[np.bool_]:
         """Where a column is empty or holds a word such as NA."""
         if (cells := self.cells[self.column(name)]).dtype != object:
             return np.asarray(np.isnan(cells))
-        return np.array([is_missing(text) for text in self.text(name)], dtype=bool)
+        return self.where(name, is_missing)
 
     def labels(self, name: str, *, literal: bool = False) -> NDArray[np.object_]:
         """A column of classes or identifiers, with '' for missing; ``literal`` keeps NA a label.
@@ -143,10 +155,13 @@ class Table:
         Labels that differ only in case or spacing take their commonest spelling, and
         12.0 is 12. Compare the labels of two tables by :func:`table_cells.folded`.
         """
-        texts = [re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text) for text in self.text(name)]
-        key = {text: folded(text).rstrip(".") for text in set(texts)}
+        which, written = self.distinct(name)
+        texts = [_WHOLE_NUMBER.sub(r"\1", text) for text in written]
+        key = {text: folded(text).rstrip(".") for text in texts}
         spelling: dict[str, str] = {}
-        counts = Counter(texts)
+        counts = Counter[str]()
+        for text, count in zip(texts, np.bincount(which).tolist(), strict=True):
+            counts[text] += count
         for text in sorted(counts, key=lambda text: (-counts[text], len(text.encode()))):
             if counts[text] > 1 and _ROUNDED_ID.fullmatch(text):
                 raise GeosocError(
@@ -154,7 +169,7 @@ class Table:
                     "A spreadsheet has rounded long numbers: export the column again, as text."
                 )
             spelling.setdefault(key[text], "" if is_missing(text) and not literal else text)
-        return np.array([spelling[key[text]] for text in texts], dtype=object)
+        return np.array([spelling[key[text]] for text in texts], dtype=object)[which]
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """A column as numbers, with NaN for missing cells, codes such as -9999, and text."""
@@ -203,8 +218,9 @@ class Table:
     def is_numeric(self, name: str) -> bool:
         """Whether most of a column's filled cells are numbers."""
         numbers = np.isfinite(self.numbers(name))
-        words = sum(not is_missing(as_text(c)) for c in self.cells[self.column(name)][~numbers])
-        return bool(numbers.sum() > words)
+        return bool(
+            numbers.all() or numbers.sum() > np.sum(~self.only(name).take(~numbers).missing(name))
+        )
 
     def take(self, which: NDArray[Any]) -> "Table":
         """The rows picked by a mask or by positions. They keep their row numbers."""
@@ -214,6 +230,11 @@ class Table:
             rows=self.rows[which],
             geometry=None if self.geometry is None else self.geometry.iloc[which],
         )
+
+    def only(self, name: str) -> "Table":
+        """The table with no other column than this one."""
+        column = self.column(name)
+        return replace(self, cells={column: self.cells[column]}, geometry=None)
 
     def without_columns(self, names: Iterable[str]) -> "Table":
         """The table as if it lacked these columns."""

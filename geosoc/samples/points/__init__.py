@@ -1,6 +1,25 @@
 """Where a table's rows lie."""
 
 from geosoc.samples.points.coordinates import NO_COORDINATES, has_points, rough_metres
-from geosoc.samples.points.placing import Points, read_points
+from geosoc.samples.points.placing import (
+    SAME_PLACE_METRES,
+    UNKNOWN_CRS,
+    Points,
+    in_space,
+    place_rows,
+    read_points,
+    rounding_metres,
+)
 
-__all__ = ["NO_COORDINATES", "Points", "has_points", "read_points", "rough_metres"]
+__all__ = [
+    "NO_COORDINATES",
+    "SAME_PLACE_METRES",
+    "UNKNOWN_CRS",
+    "Points",
+    "has_points",
+    "in_space",
+    "place_rows",
+    "read_points",
+    "rough_metres",
+    "rounding_metres",
+]

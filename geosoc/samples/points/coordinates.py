@@ -46,6 +46,7 @@ _DEGREES = re.compile(r"(?i)[\W_]*(degrees?|deg|d)\W*$")
 _MINUTES = ("minutes", "minute", "min", "m")
 _SECONDS = ("seconds", "second", "sec", "s")
 _HEMISPHERE = ("hemisphere", "hem", "direction", "dir", "ref", "ns", "ew")
+_PARTS = (_MINUTES, _SECONDS, _HEMISPHERE)
 _LETTER = re.compile(r"(?i)[NSEWO]?|north|south|east|west")
 
 _PART = r"\d+(?:[.,]\d+)?"
@@ -63,13 +64,17 @@ _SECONDS_LETTER = re.compile(r"(?i:(m\s*[\d.,]+\s*))(?:s|S(?=\s*[NSEW]))")
 
 
 class Coordinates(NamedTuple):
-    """Each row's x and y as written, what messages call their source, and its own CRS."""
+    """Each row's x and y as written, what messages call their source, and its own CRS.
+
+    ``roles`` has the columns that they were read from, each with what it gave.
+    """
 
     x: Float64
     y: Float64
     problems: Problems
     source: str
     crs: pyproj.CRS | None = None
+    roles: tuple[tuple[str, str], ...] = ()
 
 
 class Angle(NamedTuple):
@@ -98,13 +103,14 @@ def read_coordinates(
                 usable = own is not None and (own.is_geographic or own.is_projected)
                 return _of_shapes(table, shapes, "the geometry", own.to_2d() if usable else None)
         if not any(_usual_pairs(table, crs)) and (column := table.find(_GEOMETRY_COLUMNS)):
-            return _of_written_shapes(table, column)
+            return _of_written_shapes(table, column)._replace(roles=((column, "geometry"),))
         x, y = _usual_pair(table, crs)
     x, y = table.column(x, "--x"), table.column(y, "--y")
     if x == y:
         raise GeosocError(f"--x and --y both name column '{x}' of {table.name}.")
-    empty = table.missing(x) | table.missing(y)
     xs, ys = _read_axis(table, x, "EW"), _read_axis(table, y, "NS")
+    empty, unread = np.zeros(len(table), bool), table.take(np.isnan(xs + ys))
+    empty[np.isnan(xs + ys)] = unread.missing(x) | unread.missing(y)
     if not np.isfinite(xs + ys).any():
         first = np.argmin(empty)
         raise GeosocError(
@@ -113,7 +119,13 @@ def read_coordinates(
             "41°30'15\"N, or name other columns with --x and --y."
         )
     problems = first_problem((empty, NO_COORDINATES), (np.isnan(xs + ys), _UNREADABLE))
-    return Coordinates(xs, ys, problems, f"columns '{x}' and '{y}'")
+    roles = [
+        (part, role)
+        for column, role in ((x, "x"), (y, "y"))
+        for part in (column, *(_companion(table, column, e) for e in _PARTS))
+        if part
+    ]
+    return Coordinates(xs, ys, problems, f"columns '{x}' and '{y}'", roles=tuple(roles))
 
 
 def rough_metres(table: Table, x: str | None, y: str | None) -> Float64:

@@ -1,6 +1,8 @@
 """Where a table's rows lie: the CRS of their coordinates, and their fit to a stack."""
 
 import warnings
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +12,10 @@ from odc.geo.geobox import GeoBox
 from geosoc.core.arrays import Float64, Mask
 from geosoc.core.errors import GeosocError
 from geosoc.core.feedback import note
+from geosoc.core.questions import Answer, Question, answer, ask, correction
 from geosoc.grid import (
     LONLAT,
+    WGS84,
     crs_name,
     describe_extent,
     parse_crs,
@@ -20,6 +24,12 @@ from geosoc.io.tables import Table
 from geosoc.samples.left_out import Problems, first_problem
 from geosoc.samples.points.coordinates import read_coordinates
 from geosoc.samples.points.systems import could_be_degrees, on_grid, with_stated_crs
+
+#: Rows of one name that lie further apart than this are not of one place.
+SAME_PLACE_METRES = 100.0
+#: Stands for the CRS of coordinates in metres, while the true one is not known.
+UNKNOWN_CRS = "+proj=eqc +ellps=WGS84"
+_OTHER_CRS = Answer("They are in another CRS.", blanks={"crs": "EPSG:CODE"}, replaces=True)
 
 
 class Points(NamedTuple):
@@ -30,12 +40,35 @@ class Points(NamedTuple):
     crs: str
     problems: Problems
 
+    @property
+    def reach(self) -> float:
+        """How many metres apart the rows of one place may lie, given their rounding."""
+        return SAME_PLACE_METRES + 1.5 * min(rounding_metres(self.x, self.y, self.crs), 1200)
+
     def metres(self) -> Float64:
-        """The places, of shape (rows, 2), in a form that tells how far apart near ones are."""
-        if not parse_crs(self.crs).is_geographic:
-            return np.column_stack([self.x, self.y])
-        shrink = np.cos(np.radians(np.median(self.y[np.isfinite(self.y)].tolist() or 0)))
-        return np.column_stack([self.x * shrink, self.y]) * 111_000
+        """The places in space, of shape (rows, 3). Near ones are their true metres apart."""
+        system = parse_crs(self.crs)
+        if system.is_geographic:
+            return in_space(self.x, self.y)
+        scale = system.axis_info[0].unit_conversion_factor
+        return np.column_stack([self.x, self.y, 0 * self.x]) * scale
+
+
+def in_space(longitude: Float64, latitude: Float64) -> Float64:
+    """Places on a sphere of the Earth's size, in metres and of shape (places, 3)."""
+    lon, lat = np.radians([longitude, latitude])
+    ring = np.cos(lat)
+    return WGS84.a * np.column_stack([ring * np.cos(lon), ring * np.sin(lon), np.sin(lat)])
+
+
+def rounding_metres(x: Float64, y: Float64, crs: str) -> float:
+    """The step in metres of the last digit that most coordinates have, or 0."""
+    known = np.concatenate([x, y])
+    known = known[np.isfinite(known)]
+    for step in (10.0**power for power in range(4, -8, -1)) if len(known) else ():
+        if np.mean(np.abs(known / step - np.round(known / step)) < 1e-4) > 0.9:
+            return step * (111_000 if parse_crs(crs).is_geographic else 1)
+    return 0.0
 
 
 def read_points(
@@ -45,7 +78,14 @@ def read_points(
     crs: Any = None,
     grid: GeoBox | None = None,
 ) -> Points:
-    """Find the place of each row.
+    """The places of :func:`place_rows`."""
+    return place_rows(table, x, y, crs, grid)[0]
+
+
+def place_rows(
+    table: Table, x: str | None, y: str | None, crs: Any, grid: GeoBox | None
+) -> tuple[Points, dict[str, str]]:
+    """Find the place of each row, and the role of each column that gives it.
 
     Parameters
     ----------
@@ -66,13 +106,16 @@ def read_points(
         found = found._replace(crs=declared)
     xs, ys, placed = found.x, found.y, found.problems == ""
     described = f"The points in {found.source} of {table.name} span {_span(xs[placed], ys[placed])}"
-    system = found.crs or declared or _assumed_crs(xs[placed], ys[placed], described, grid)
-    name = system.to_string()
+    doubt = described, grid, {role: column for column, role in reversed(found.roles)}
+    system = found.crs or declared or _assumed_crs(xs[placed], ys[placed], *doubt)
+    name = system.to_string() if system else UNKNOWN_CRS
+    if not system or not _fits(xs[placed], ys[placed], name, *doubt):
+        # The question is open, and the rest of the table can still be checked.
+        return Points(xs, ys, name, found.problems), dict(found.roles)
     checks: list[tuple[Mask, str | Problems]] = [(~placed, found.problems)]
     if system.is_geographic:
         _refuse_whole_degrees(xs[placed], ys[placed], described)
     if grid is not None:
-        _check_fit(xs[placed], ys[placed], name, described, grid)
         outside = ~on_grid(grid, xs, ys, name)
         swapped = outside & on_grid(grid, ys, xs, name)
         checks += [(swapped, "outside the stack, perhaps with x and y swapped")]
@@ -88,20 +131,30 @@ def read_points(
     if system.is_geographic:
         xs = np.where(xs > 180, xs - 360, xs)
     usable = problems == ""
-    return Points(np.where(usable, xs, np.nan), np.where(usable, ys, np.nan), name, problems)
+    xs, ys = np.where(usable, [xs, ys], np.nan)
+    return Points(xs, ys, name, problems), dict(found.roles)
 
 
 def _span(x: Float64, y: Float64) -> str:
     return f"x {x.min():.7g} to {x.max():.7g} and y {y.min():.7g} to {y.max():.7g}"
 
 
-def _assumed_crs(x: Float64, y: Float64, described: str, grid: GeoBox | None) -> pyproj.CRS:
+def _assumed_crs(
+    x: Float64, y: Float64, described: str, grid: GeoBox | None, columns: Mapping[str, str]
+) -> pyproj.CRS | None:
     if np.mean(could_be_degrees(x, y)) > 0.5:
         return parse_crs(LONLAT)
-    advice = "Give their CRS with --crs, as in --crs EPSG:32633."
+    text = f"{described}, which are not degrees, and no CRS is given."
+    choices: list[Answer] = []
     if grid is not None:
-        advice = f"{_stack_extent(grid)} {_better_reading(x, y, None, grid) or advice}"
-    raise GeosocError(f"{described}, which are not degrees, and no CRS is given. {advice}")
+        advice, choices = _better_reading(x, y, None, grid, columns)
+        text = f"{text} {_stack_extent(grid)} {advice}".strip()
+    ask(
+        Question(
+            "crs", text, (*choices, replace(_OTHER_CRS, text="Give their CRS.", replaces=False))
+        )
+    )
+    return None
 
 
 def _refuse_whole_degrees(x: Float64, y: Float64, described: str) -> None:
@@ -114,16 +167,28 @@ def _refuse_whole_degrees(x: Float64, y: Float64, described: str) -> None:
         )
 
 
-def _check_fit(x: Float64, y: Float64, crs: str, described: str, grid: GeoBox) -> None:
-    """Refuse points that miss the stack, or that clearly fit it better when swapped."""
+def _fits(
+    x: Float64,
+    y: Float64,
+    crs: str,
+    described: str,
+    grid: GeoBox | None,
+    columns: Mapping[str, str],
+) -> bool:
+    """Ask about points that miss the stack, or that clearly fit it better when swapped."""
+    if grid is None:
+        return True
     fit, swapped = on_grid(grid, x, y, crs).mean(), on_grid(grid, y, x, crs).mean()
     if fit > 0 and (swapped < 0.9 or fit > 0.8 * swapped):
-        return
-    advice = _better_reading(x, y, crs, grid) or "Check --x, --y and --crs."
+        return True
+    advice, choices = _better_reading(x, y, crs, grid, columns)
     share = f"only {fit:.0%} of them lie" if fit else "none of them lies"
-    raise GeosocError(
-        f"{described} in {crs_name(crs)}, and {share} on the stack. {_stack_extent(grid)} {advice}"
+    text = (
+        f"{described} in {crs_name(crs)}, and {share} on the stack. {_stack_extent(grid)} "
+        f"{advice or 'Check --x, --y and --crs.'}"
     )
+    ask(Question("crs", text, (*choices, _OTHER_CRS), float(1 - fit)))
+    return False
 
 
 def _stack_extent(grid: GeoBox) -> str:
@@ -133,24 +198,30 @@ def _stack_extent(grid: GeoBox) -> str:
     return f"The stack spans {describe_extent(grid)}{own}."
 
 
-def _better_reading(x: Float64, y: Float64, crs: str | None, grid: GeoBox) -> str:
-    """The remedy for whichever usual mistake would put most points on the grid, if any would."""
+def _better_reading(
+    x: Float64, y: Float64, crs: str | None, grid: GeoBox, columns: Mapping[str, str]
+) -> tuple[str, list[Answer]]:
+    """Whichever usual mistake would put most points on the grid: in words, and as any answer."""
     swap = "x and y swapped: exchange the columns with --x and --y"
-    trials = [(0.0, "")]
+    swapped = {"x": columns["y"], "y": columns["x"]} if "x" in columns else {}
+    trials: list[tuple[float, str, dict[str, str]]] = [(0.0, "", {})]
     if crs is not None:
-        trials += [(on_grid(grid, y, x, crs).mean(), swap)]
+        trials += [(on_grid(grid, y, x, crs).mean(), swap, swapped)]
         for sign, letter in (((-1, 1), "x"), ((1, -1), "y"), ((-1, -1), "x and y")):
             fit = on_grid(grid, sign[0] * x, sign[1] * y, crs).mean()
-            trials += [(fit, f"the sign of {letter} reversed: west and south are negative")]
+            trials += [(fit, f"the sign of {letter} reversed: west and south are negative", {})]
     for other in (grid.crs, LONLAT, grid.footprint(LONLAT).centroid.to_crs("utm").crs):
-        option = f"--crs {_as_typed(other)}"
-        trials += [(on_grid(grid, x, y, other).mean(), option)]
-        trials += [(on_grid(grid, y, x, other).mean(), f"{option} and {swap}")]
-    fit, remedy = max(trials, key=lambda trial: trial[0])
-    return remedy and f"{fit:.0%} of the points would fit with {remedy}."
+        name = _as_typed(other)
+        option = f'--crs "{name}"' if " " in name else f"--crs {name}"
+        trials += [(on_grid(grid, x, y, other).mean(), option, {"crs": name})]
+        both = {"crs": name} | swapped if swapped else {}
+        trials += [(on_grid(grid, y, x, other).mean(), f"{option} and {swap}", both)]
+    fit, remedy, options = max(trials, key=lambda trial: trial[0])
+    choices = [(correction if crs else answer)("Read them so.", **options)] if options else []
+    return remedy and f"{fit:.0%} of the points would fit with {remedy}.", choices
 
 
 def _as_typed(crs: Any) -> str:
     parsed = parse_crs(str(crs))
     with warnings.catch_warnings(action="ignore"):
-        return crs_name(parsed) if parsed.to_authority() else f'"{parsed.to_proj4()}"'
+        return crs_name(parsed) if parsed.to_authority() else str(parsed.to_proj4())

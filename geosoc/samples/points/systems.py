@@ -53,6 +53,7 @@ def with_stated_crs(
         systems = _utm_zones(table, column, found, declared, grid)
     if not systems:
         return found
+    found = found._replace(roles=(*found.roles, (str(column), "crs")))
     if declared is None or not all(declared.equals(system) for system, _ in systems):
         names = listing(crs_name(system) for system, _ in systems)
         note(f"The rows of {table.name} are placed by column '{column}': {names}.")
@@ -64,7 +65,7 @@ def with_stated_crs(
         (np.isnan(lon), f"'{column}' does not give its CRS"),
         (np.isinf(lon), "coordinates are impossible"),
     )
-    return Coordinates(lon, lat, problems, found.source, parse_crs(LONLAT))
+    return Coordinates(lon, lat, problems, found.source, parse_crs(LONLAT), found.roles)
 
 
 def _in_degrees(found: Coordinates, systems: Systems) -> Float64:

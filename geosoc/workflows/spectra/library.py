@@ -23,6 +23,7 @@ from geosoc.learning.folds import (
 from geosoc.learning.recipe import TrainingSet
 from geosoc.samples.left_out import first_problem
 from geosoc.samples.points import has_points, read_points
+from geosoc.samples.value_doubts import check_values
 from geosoc.samples.values import read_values
 from geosoc.spectra.measurements import Sources, covariate_columns
 from geosoc.spectra.photos import parse_crop
@@ -77,8 +78,8 @@ def read_library(
     name = scans.table.column(options.target, "--target")
     target = replace(options.as_target(), name=name)
     read = read_values(scans.table, target, options.organic_matter)
-    for message in read.caveats:
-        note(message)
+    check_values(scans.table, target, read, options.organic_matter)
+    target = read.target
     observed = dict(zip(scans.table.rows, read.values, strict=True))
     scans = scans.without(read.problems, name)
     columns = [scans.table.column(given, flag) for flag, given in labels.items() if given]

@@ -11,7 +11,7 @@ from geosoc.commands.spectra import PredictSpectraOptions
 from geosoc.core import units
 from geosoc.core.arrays import Float64
 from geosoc.core.errors import GeosocError
-from geosoc.core.feedback import note
+from geosoc.core.feedback import collected_notes, note
 from geosoc.core.result import Result
 from geosoc.io.outputs import optional_files
 from geosoc.io.tables import Table, write_csv
@@ -20,6 +20,7 @@ from geosoc.learning.validation import Validation
 from geosoc.models.points import training_rows_line, validate_rows, with_input_columns
 from geosoc.present.predictions import predictions_figure
 from geosoc.samples.left_out import LeftOut
+from geosoc.samples.value_doubts import check_values
 from geosoc.samples.values import read_values, stated_unit
 from geosoc.spectra.model import SpectralModel, load_spectral_model
 from geosoc.workflows.spectra.library import locate
@@ -143,14 +144,18 @@ def _observed(model: SpectralModel, table: Table, predicted: Float64) -> Float64
     advice = f"Head it {headers} to state its unit, or rename it to skip it."
     try:
         given = replace(model.target, unit=stated or unit)
-        observed = read_values(table, given, organic_matter).values
+        given = replace(given, name=table.column(name))
+        read = read_values(table, given, organic_matter)
+        with collected_notes():
+            check_values(table, given, read, organic_matter)
     except GeosocError:
         raise GeosocError(
             f"Column '{table.column(name)}' of {table.name} cannot be {measured.label} in "
             f"{stated or unit}. {advice}"
         ) from None
+    observed = read.values * measured.scale(read.target.unit) / measured.scale(unit)
     if stated:
-        return observed * measured.scale(stated) / measured.scale(unit)
+        return observed
     both = (observed > 0) & (predicted > 0)
     ratio = np.median(observed[both] / predicted[both]) if both.sum() >= 3 else 1
     if len(measured.units) > 1 and not 1 / _SAME_UNIT_RATIO < ratio < _SAME_UNIT_RATIO:

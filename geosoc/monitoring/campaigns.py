@@ -1,0 +1,314 @@
+"""The campaigns that ``change`` is given, each read as a survey, and the doubts between them."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from geosoc.commands.monitoring import ChangeOptions
+from geosoc.commands.samples import SampleOptions
+from geosoc.core.depth import Depth, depth_label, depth_text
+from geosoc.core.errors import GeosocError, counted, listing
+from geosoc.core.feedback import Caveat, caveat, collected_notes, note
+from geosoc.core.questions import Answer, Question, answer, ask, correction
+from geosoc.io.tables import Table, TableSource
+from geosoc.io.tables.cells import folded, is_date, label_key, readings
+from geosoc.monitoring.design import natural_order
+from geosoc.samples.dates import DATE_HEADERS, date_readings, seasons
+from geosoc.samples.doubts import ask_unless_confirmed, confirmable
+from geosoc.samples.profiles import conventional
+from geosoc.samples.purpose import Purpose
+from geosoc.samples.reading import read_survey, read_tables
+from geosoc.samples.selection import Condition, conditions_of, continued_labels, select_rows
+from geosoc.samples.survey import Survey
+
+#: Dates are of two campaigns if this many years, 90 days, pass between them.
+_GAP_YEARS = 0.25
+_MOST_CAMPAIGNS = 100
+#: Conventional names of two campaigns, in their order.
+_ORDERED = (("before", "after"), ("pre", "post"))
+
+
+@dataclass(frozen=True, eq=False)
+class Campaign:
+    """One campaign's survey, of the project's sites or of the control sites.
+
+    Attributes
+    ----------
+    number, name
+        Its position in time, from 0, and what readers see.
+    """
+
+    number: int
+    name: str
+    survey: Survey
+    is_control: bool = False
+
+    @property
+    def title(self) -> str:
+        """What its notes start with."""
+        return _title(self.name, self.is_control)
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """The rows of some tables that are one campaign."""
+
+    name: str
+    source: tuple[TableSource, TableSource | None]
+    tables: list[Table]
+    only: list[list[Condition]]
+
+
+def read_campaigns(options: ChangeOptions, purpose: Purpose) -> list[Campaign]:
+    """Read each campaign, and then each one's control sites. Call it within ``asking``."""
+    reading = options.part(SampleOptions)
+    sources = [s for s in (options.before, options.after, *options.later) if s is not None]
+    parts = _parts(sources, options, reading)
+    controls = _parts(options.control, options, reading) if options.control else []
+    if options.control and len(controls) != len(parts):
+        raise GeosocError(
+            f"--control gives {counted(len(controls), 'campaign')} for the project's {len(parts)}. "
+            "Put the control sites in the project's tables, and name them with --control-where."
+        )
+    if options.control_where:
+        marked = Condition.read(options.control_where, "--control-where")
+        if marked.sign != "=":
+            raise GeosocError("--control-where must be like treatment=control.")
+        controls = [replace(part, only=[*part.only, [marked]]) for part in parts]
+        parts = [replace(part, only=[*part.only, [marked._replace(sign="!=")]]) for part in parts]
+    found, rows = [], []
+    for is_control, some in ((False, parts), (True, controls)):
+        own = replace(purpose, planned=False) if is_control else purpose
+        for number, part in enumerate(some):
+            table, *horizons = part.tables
+            given = replace(reading, horizons=next(iter(horizons), None))
+            stack = None if is_control else options.stack
+            with naming(_title(part.name, is_control)):
+                survey = read_survey(table, given, stack, replace(own, only=part.only))
+            found.append(Campaign(number, part.name, survey, is_control))
+            rows.append((is_control, part.source[-1] if horizons else part.source[0], survey))
+    if len(parts) < 2:
+        raise GeosocError(
+            f"{parts[0].tables[0].name} is one campaign. Give a table for each campaign, or name "
+            "the column that tells them apart with --campaign."
+        )
+    _refuse_same_rows(rows)
+    for is_control in {campaign.is_control for campaign in found}:
+        alike = [campaign for campaign in found if campaign.is_control == is_control]
+        _question_units(alike, options)
+        _question_depths(alike, options)
+    return found
+
+
+@contextmanager
+def naming(title: str) -> Iterator[None]:
+    """Say which campaign each caveat of a block is about."""
+    with collected_notes() as notes:
+        yield
+    for each in notes:
+        note(
+            replace(each, text=f"{title}: {each.text}")
+            if isinstance(each, Caveat) and title
+            else each
+        )
+
+
+def _title(name: str, is_control: bool) -> str:
+    return f"Control sites, {name}" if is_control else name[:1].upper() + name[1:]
+
+
+def _parts(
+    sources: Sequence[TableSource], options: ChangeOptions, reading: SampleOptions
+) -> list[_Part]:
+    """The campaigns of some tables, in the order of time."""
+    later = options.horizons if options.after_horizons is None else options.after_horizons
+    wheres = [options.before_where, *[options.after_where] * (len(sources) - 1)]
+    stems = [Path(s).stem if isinstance(s, str | os.PathLike) else "" for s in sources]
+    parts = []
+    for number, (source, where) in enumerate(zip(sources, wheres, strict=True)):
+        horizons = later if number else options.horizons
+        only = conditions_of(where)
+        name = ("before", "after")[number] if len(sources) == 2 else f"campaign {number + 1}"
+        name = stems[number] if all(stems) and len(set(stems)) == len(stems) else name
+        name = only[0].value if len(only) == 1 and only[0].sign == "=" else name
+        tables = read_tables(source, replace(reading, horizons=horizons))
+        parts.append(_Part(name, (source, horizons), tables, [only]))
+    if len(parts) == 2 and _is_same(*(part.source[0] for part in parts)) and options.campaign:
+        del parts[1]
+    column = options.campaign
+    if column is None and len(parts) == 1:
+        column = campaign_column(parts[0].tables)
+    if column is None:
+        return parts
+    split = [one for part in parts for one in _split(part, column, options, reading)]
+    if len({label_key(part.name) for part in split}) < len(split):
+        raise GeosocError(
+            f"Several tables hold the same campaign of '{column}'. Join them into one."
+        )
+    return split
+
+
+def campaign_column(tables: Sequence[Table]) -> str | None:
+    """A column of several years or campaigns, under a conventional header."""
+    for table in tables:
+        for name in conventional(table, ("campaign", *DATE_HEADERS)):
+            labels = set(table.labels(name)) - {""}
+            if len(labels) > 1 and not any(map(is_date, labels)):
+                return name
+    return None
+
+
+def _split(part: _Part, name: str, options: ChangeOptions, reading: SampleOptions) -> list[_Part]:
+    """A table's campaigns by a column. Dates that lie near each other are one campaign."""
+    tables = select_rows(part.tables, reading, part.only)[0]
+    table = next((table for table in tables if table.has(name)), tables[0])
+    column = table.column(name, "--campaign")
+    labels = continued_labels(table, column, reading)
+    if blank := int(np.sum(labels == "")):
+        caveat("samples", f"'{column}' is blank in {counted(blank, 'row')}, which no campaign has.")
+    names = list(dict.fromkeys(labels[labels != ""]))
+    if any(map(is_date, names)):
+        _, starts, conditions = seasons(
+            column, date_readings(np.array(names, object))[0], _GAP_YEARS
+        )
+        years = [start[:4] for start in starts]
+        names = years if len(set(years)) == len(years) else starts
+        lists = [conditions_of(each) for each in conditions]
+    else:
+        names = _in_order(names, labels, table, column, options)
+        lists = [[Condition(column, "=", glob.escape(label))] for label in names]
+    if len(names) > _MOST_CAMPAIGNS:
+        raise GeosocError(f"'{column}' gives {len(names):,} campaigns. Check --campaign.")
+    pairs = zip(names, lists, strict=True)
+    return [replace(part, name=label, only=[*part.only, only]) for label, only in pairs]
+
+
+def _in_order(
+    names: list[str], labels: np.ndarray, table: Table, column: str, options: ChangeOptions
+) -> list[str]:
+    """The campaigns by ``--campaign-order``, by their numbers, or by their dates."""
+    if options.campaign_order:
+        wanted = [label_key(name) for name in options.campaign_order.split(",")]
+        if unlisted := [name for name in names if label_key(name) not in wanted]:
+            raise GeosocError(f"--campaign-order lacks {listing(unlisted)} of '{column}'.")
+        return sorted(names, key=lambda name: wanted.index(label_key(name)))
+    if all(map(readings, names)):
+        return sorted(names, key=lambda name: min(readings(name).values()))
+    if dated := options.date or next(iter(conventional(table, DATE_HEADERS)), None):
+        years = (
+            pd.Series(date_readings(table.text(dated), serials=True)[0]).groupby(labels).median()
+        )
+        if years[names].notna().all() and years[names].is_unique:
+            return sorted(names, key=years.__getitem__)
+    words = [[word for _, word in natural_order(name)] for name in names]
+    is_numbered = all(each == words[0] and each.count("") == 1 for each in words)
+    if is_numbered or len(names) < 2:
+        return sorted(names, key=natural_order)
+    for order in _ORDERED:
+        if set(map(folded, names)) == set(order):
+            return sorted(names, key=lambda name: order.index(folded(name)))
+    text = f"Nothing shows in which order the campaigns of '{column}' came: {listing(names)}."
+    choices = [
+        answer(f"{each[0]} came first.", campaign_order=",".join(each))
+        for each in (names, names[::-1])
+    ]
+    other = [Answer("They came in another order.", blanks={"campaign_order": "NAMES"})]
+    ask(Question("campaign-order", text, (*choices, *other * (len(names) > 2)), 2.0))
+    return names
+
+
+def _is_same(first: TableSource | None, second: TableSource | None) -> bool:
+    if isinstance(first, str | os.PathLike) and isinstance(second, str | os.PathLike):
+        return Path(first).resolve() == Path(second).resolve()
+    return first is second
+
+
+def _refuse_same_rows(read: Sequence[tuple[bool, TableSource | None, Survey]]) -> None:
+    """Rows that are compared with themselves give a change of 0 that was never measured."""
+    for (ours, source, first), (theirs, other, second) in combinations(read, 2):
+        if ours != theirs:
+            continue
+        shared = np.intersect1d(first.layers["row"], second.layers["row"])
+        if _is_same(source, other) and len(shared):
+            raise GeosocError(
+                f"Two campaigns share {counted(len(shared), 'row')} of {first.layer_table.name}, "
+                "and rows cannot be compared with themselves. Give the table once, and name the "
+                "column that tells its campaigns apart with --campaign."
+            )
+        earlier, later = (one.layers[["value", "density"]] for one in (first, second))
+        if earlier.equals(later):
+            text = "Two campaigns hold the very same values."
+            caveat("samples", f"{text} If one is a copy of the other, no change was measured.")
+
+
+def _question_units(campaigns: Sequence[Campaign], options: ChangeOptions) -> None:
+    """Campaigns whose topsoils are about ten times apart may be in different units."""
+
+    def topsoil(campaign: Campaign) -> float:
+        layers = campaign.survey.layers.dropna(subset="value").sort_values("top", kind="stable")
+        return float(layers.drop_duplicates("core")["value"].median())
+
+    low, *_, high = sorted(campaigns, key=topsoil)
+    if 0 < 5 * topsoil(low) < topsoil(high):
+        finding = (
+            f"The campaign '{high.name}' has {topsoil(high) / topsoil(low):.0f} times the values "
+            f"of '{low.name}', so they may be in different units. If so, bring both to one unit, "
+            "or state each row's unit in a column."
+        )
+        question = confirmable("unit", finding, "Both are in one unit.", stake=0.9)
+        ask_unless_confirmed(replace(question, code="campaign-units"), options.confirm)
+
+
+def _question_depths(campaigns: Sequence[Campaign], options: ChangeOptions) -> None:
+    """Campaigns that were sampled to different depths differ though the soil is the same."""
+    surveys = [campaign.survey for campaign in campaigns]
+    depths = [survey.target.depth for survey in surveys]
+    if len(set(depths)) > 1:
+        known = [depth for depth in depths if depth]
+        shared = max(top for top, _ in known), min(bottom for _, bottom in known)
+        labels = listing(dict.fromkeys(survey.target.label for survey in surveys))
+        choices = [answer("Compare the depth that all reach.", depth=depth_text(shared))]
+        other = Answer("Compare another depth.", blanks={"depth": "TOP-BOTTOM"})
+        text = f"The campaigns give different depths: {labels}."
+        ask(Question("campaign-depths", text, (*choices * (shared[1] > shared[0]), other)))
+        return
+    for name in set.intersection(*({*survey.possible_depths} for survey in surveys)):
+        bottoms = [survey.possible_depths[name] for survey in surveys]
+        if max(bottoms) > 1.1 * min(bottoms):
+            text = (
+                f"Column '{name}' holds {listing(f'{bottom:g}' for bottom in bottoms)} in the "
+                "campaigns in turn. If that is the depth of sampling, they cannot be compared: a "
+                "deeper sample holds less carbon in each gram, though nothing has changed."
+            )
+            choice = answer("It is not the depth that was sampled.", ignore_column=name)
+            ask(Question("campaign-depths", text, (choice,)))
+    on_mass = options.computes_stock and not options.fixed_depth
+    if not (on_mass and (options.soil_continues or options.ends_on_rock)):
+        for depth in options.intervals if all(one.has_horizons for one in surveys) else ():
+            _question_ends(campaigns, depth, options)
+
+
+def _question_ends(campaigns: Sequence[Campaign], depth: Depth, options: ChangeOptions) -> None:
+    ends = [float(c.survey.cores["analysed_end"].clip(*depth).mean()) for c in campaigns]
+    if max(ends) - min(ends) > 0.1 * np.ptp(depth):
+        shortest = campaigns[int(np.argmin(ends))]
+        reached = float(shortest.survey.cores["analysed_end"].quantile(0.25, "lower"))
+        finding = (
+            f"Within {depth_label(depth)}, the cores of the campaigns reach on average "
+            f"{listing(f'{end:.3g}' for end in ends)} cm. The part that '{shortest.name}' did not "
+            "sample would count as a change."
+        )
+        shared = correction(
+            "Compare the depth that all reach.", depth=depth_text((depth[0], reached))
+        )
+        question = confirmable(
+            "depth", finding, "Compare them all the same.", *[shared] * (reached > depth[0])
+        )
+        ask_unless_confirmed(question, options.confirm)

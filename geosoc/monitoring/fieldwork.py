@@ -1,0 +1,233 @@
+"""The campaigns of a random sample as one survey, with each visit in its stratum."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from geosoc.commands.monitoring import ChangeOptions, EstimateOptions
+from geosoc.commands.samples import SampleOptions
+from geosoc.core.arrays import Float64, Index, Mask
+from geosoc.core.depth import Depth
+from geosoc.core.errors import counted
+from geosoc.core.feedback import caveat
+from geosoc.core.questions import answer, matters, relative_change
+from geosoc.io.tables.cells import label_key
+from geosoc.monitoring.campaigns import Campaign, naming
+from geosoc.monitoring.design import Design, Placed
+from geosoc.monitoring.pairing import link_visits
+from geosoc.monitoring.sites import SamplePlan
+from geosoc.samples.core_values import CoreValues, core_values
+from geosoc.samples.doubts import ask_unless_confirmed, confirmable
+from geosoc.samples.groups import firsts, mean_and_error, numbered
+from geosoc.samples.left_out import LeftOut, LeftOutRow, first_problem
+from geosoc.samples.profiles import REPEATED, REPEATED_SITE
+from geosoc.samples.purpose import Purpose
+from geosoc.samples.selection import UNSELECTED
+from geosoc.samples.survey import Survey
+
+_BLANK = re.compile(
+    r".* is missing|no horizon has .*|the site has no horizons|horizon: depth is m.*"
+)
+#: Rows that are left out for these reasons are of another campaign, or count through a copy.
+_NOT_LOST = (REPEATED, REPEATED_SITE, UNSELECTED)
+
+RandomSampleOptions = EstimateOptions | ChangeOptions
+
+
+def purpose_of(design: Design, options: RandomSampleOptions) -> Purpose:
+    """What the reader must know of a random sample of this design."""
+    return Purpose(
+        drawn=True,
+        planned=isinstance(design.source, SamplePlan),
+        compares=isinstance(options, ChangeOptions),
+        date=getattr(options, "date", None),
+        stratum=design.column,
+        area=options.stratum_area,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Fieldwork:
+    """All that was sampled.
+
+    Attributes
+    ----------
+    visits
+        ``Survey.visit_table``, with each visit's ``stratum_number``, which is that of its site's
+        first visit, and whether it ``is_control``. A control site may have none, which is -1.
+    names
+        What readers call each campaign.
+    revisited
+        For the project's sites and then any control sites: whether every campaign revisits them.
+    """
+
+    survey: Survey
+    design: Design
+    visits: pd.DataFrame
+    names: list[str]
+    revisited: list[bool]
+
+    @classmethod
+    def of(
+        cls,
+        campaigns: Sequence[Campaign],
+        designs: Sequence[Design],
+        options: RandomSampleOptions,
+    ) -> "Fieldwork":
+        """Place each campaign by its design, link the visits of each site, and join them all.
+
+        The last of the ``designs`` serves all later campaigns.
+        """
+        tables = [campaign.survey.visit_table() for campaign in campaigns]
+        own = [t for c, t in zip(campaigns, tables, strict=True) if not c.is_control]
+        designs = [design.with_strata_of(pd.concat(own)) for design in designs]
+        surveys, merged = [], []
+        frames: list[pd.DataFrame] = []
+        for campaign, table in zip(campaigns, tables, strict=True):
+            with naming(campaign.title if len(campaigns) > 1 else ""):
+                design = designs[min(campaign.number, len(designs) - 1)]
+                survey, visit, frame = _placed(campaign, table, design)
+            surveys.append(survey)
+            merged.append(visit + sum(map(len, frames)))
+            frames.append(frame)
+        sites: list[Index] = []
+        revisited = []
+        for is_control in sorted({campaign.is_control for campaign in campaigns}):
+            some = [f for c, f in zip(campaigns, frames, strict=True) if c.is_control == is_control]
+            numbers = list(
+                np.split(np.arange(sum(map(len, some))), np.cumsum([*map(len, some)])[:-1])
+            )
+            is_linked = False
+            if not (
+                getattr(options, "independent", False) or (len(designs) > 1 and not is_control)
+            ):
+                with naming("Control sites" * is_control):
+                    numbers, is_linked = link_visits(some, options.confirm)
+            start = max((each.max() + 1 for each in sites), default=0)
+            sites += [each + start for each in numbers]
+            revisited.append(is_linked)
+        visit, site = np.concatenate(merged), np.concatenate(sites)
+        survey = Survey.joined(surveys, [c.number for c in campaigns], visit, site[visit])
+        visits = pd.concat(frames, ignore_index=True).assign(site=site)
+        visits["stratum_number"] = visits["stratum_number"].to_numpy()[firsts(site)][site]
+        visits["site_name"] = (
+            visits["name"].mask(visits["name"] == "").groupby(site).transform("first")
+        )
+        names = [campaign.name for campaign in campaigns if not campaign.is_control]
+        return cls(survey, designs[0], visits.fillna({"site_name": ""}), names, revisited)
+
+    def at_depth(self, depth: Depth | None, options: RandomSampleOptions) -> "VisitValues":
+        """Each visit's value: the mean of its cores."""
+        survey = self.survey
+        cores = core_values(survey, depth, options.part(SampleOptions))
+        usable, visit = cores.problems == "", survey.visit_of_core
+        values = survey.core_means(np.where(usable, cores.values, np.nan), visit)
+        counts = np.bincount(visit, usable * survey.cores["replicates"]).astype(np.intp)
+        distinct = (
+            pd.Series(np.where(usable, cores.values.round(9), np.nan)).groupby(visit).nunique()
+        )
+        if several := int(np.sum(distinct > 1)):
+            what = "site" if len(self.names) == 1 else "visit"
+            caveat("samples", f"At {counted(several, what)}, several cores are averaged.")
+        listed = np.bincount(visit, survey.cores["copies"] * usable) // np.maximum(distinct, 1)
+        draws = self._draws(np.asarray(listed, np.intp).clip(1), values, bool(several), options)
+        lost = survey.cores.assign(reason=cores.problems)[~usable]
+        rows = zip(lost["table"], lost["row"], lost["reason"], lost["quoted"], strict=True)
+        left_out = LeftOut(tuple(LeftOutRow.of(*row) for row in rows))
+        if left_out:
+            caveat("samples", left_out.sentence)
+        entries = (row for row in survey.left_out.entries if not row.reason.endswith(_NOT_LOST))
+        return VisitValues(cores, values, counts, draws, LeftOut((*entries, *left_out.entries)))
+
+    def _draws(
+        self, listed: Index, values: Float64, has_replicates: bool, options: RandomSampleOptions
+    ) -> Index:
+        """How often each visit's site counts. It is once, unless it was drawn with replacement."""
+        site, once = self.visits["site"].to_numpy(), np.ones(len(listed), np.intp)
+        # A whole table that is pasted twice is no larger a sample.
+        batch = numbered(self.visits["campaign"].to_numpy(), self.visits["is_control"].to_numpy())
+        listed = listed // pd.Series(listed).groupby(batch).transform(np.gcd.reduce).to_numpy()
+        again = (
+            f"The tables list {counted(len(np.unique(site[listed > 1])), 'site')} more than once."
+        )
+        if isinstance(self.design.source, SamplePlan) or (listed == 1).all():
+            return once
+        if options.with_replacement:
+            caveat("samples", f"{again} Each counts that often, as --with-replacement says.")
+            return np.asarray(listed[firsts(site)][site])
+        (mean, se), (other, other_se) = (mean_and_error(values.repeat(n)) for n in (once, listed))
+        if has_replicates or not matters(mean, other, se, other_se):
+            caveat("samples", f"{again} Each counts once.")
+            return once
+        finding = f"{again} The mean is {mean:.4g} if each counts once, and {other:.4g} otherwise."
+        drawn = answer("They were drawn again, and count again.", with_replacement=True)
+        stake = relative_change(mean, other)
+        question = confirmable(
+            "replicates", finding, "They are duplicates, and count once.", drawn, stake=stake
+        )
+        ask_unless_confirmed(question, options.confirm)
+        return once
+
+
+@dataclass(frozen=True, eq=False)
+class VisitValues:
+    """The visits at one fixed depth.
+
+    Attributes
+    ----------
+    values
+        Each visit's value, or NaN if none of its cores has one.
+    counts, draws
+        How many cores it is the mean of, and how often its site counts.
+    left_out
+        The rows that count for nothing, other than those of other campaigns.
+    """
+
+    cores: CoreValues
+    values: Float64
+    counts: Index
+    draws: Index
+    left_out: LeftOut
+
+
+def _placed(
+    campaign: Campaign, visits: pd.DataFrame, design: Design
+) -> tuple[Survey, Index, pd.DataFrame]:
+    """The campaign's survey on the land, each of its visits' numbers, and a row for each number.
+
+    Visits share a number if a plan has them as one site.
+    """
+    survey = campaign.survey
+    placed = Placed(design.named_strata(visits)) if campaign.is_control else design.place(visits)
+    kept: Mask = (placed.stratum >= 0) | campaign.is_control
+    survey = survey.without_visits(first_problem((~kept, placed.reason)))
+    _state_left_out(survey.left_out, is_planned=placed.names is not None)
+    layers = survey.layers.dropna(subset="value")
+    typical = layers["value"].groupby(survey.visit_of_core[layers["core"]]).max()
+    visits = visits[kept].reset_index(drop=True)
+    named = [label_key(name) for name in visits["stratum"]]
+    visits = visits.assign(
+        campaign=campaign.number,
+        is_control=campaign.is_control,
+        stratum_number=placed.stratum[kept],
+        stratum_key=named
+        if len(design.strata) == 1 or campaign.is_control
+        else placed.stratum[kept].astype(str),
+        typical=typical.reindex(visits.index, fill_value=0),
+    )
+    number = np.arange(len(visits))
+    if placed.names is not None:
+        visits, number = visits.assign(name=placed.names[kept]), numbered(placed.names[kept])
+    return survey, number, visits.iloc[firsts(number)].reset_index(drop=True)
+
+
+def _state_left_out(left_out: LeftOut, is_planned: bool) -> None:
+    """With a plan, blank rows are unused spares, or missed sites, which the design names."""
+    rows = (row for row in left_out.entries if not row.reason.endswith(_NOT_LOST))
+    if lost := LeftOut(
+        tuple(row for row in rows if not (is_planned and _BLANK.fullmatch(row.reason)))
+    ):
+        caveat("samples", lost.sentence)

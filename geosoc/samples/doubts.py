@@ -1,0 +1,23 @@
+"""Doubts about a table that ``--confirm`` settles."""
+
+from collections.abc import Collection
+
+from geosoc.core.feedback import caveat
+from geosoc.core.questions import Answer, Question, answer, ask
+
+
+def confirmable(
+    word: str, finding: str, confirmation: str, *others: Answer, stake: float | None = None
+) -> Question:
+    """A question whose last answer, ``--confirm word``, says that the table is read rightly."""
+    return Question(word, finding, (*others, answer(confirmation, confirm=word)), stake)
+
+
+def ask_unless_confirmed(question: Question, confirmed: Collection[str]) -> bool:
+    """Ask, or else keep the user's confirmation with the result. True says that it was asked."""
+    for choice in question.choices:
+        if any(word in confirmed for word in choice.options.get("confirm", ())):
+            caveat("samples", f"{question.text} Answered: {choice.text}")
+            return False
+    ask(question)
+    return True

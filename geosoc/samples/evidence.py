@@ -1,0 +1,209 @@
+"""What a table's values show of it: every doubt about a survey, in the order in which it is asked.
+
+The tests themselves are in ``sites``, ``mixtures``, ``depth_doubts`` and ``value_doubts``. Here
+each gets the rows that it needs, and one sign of a fault keeps its consequences from being asked.
+"""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from geosoc.commands.samples import SampleOptions
+from geosoc.core.arrays import Float64, Index
+from geosoc.core.errors import counted
+from geosoc.core.feedback import caveat
+from geosoc.core.questions import Question
+from geosoc.core.target import Target
+from geosoc.samples import depth_doubts, value_doubts
+from geosoc.samples.columns import Column, read_columns
+from geosoc.samples.doubts import ask_unless_confirmed, confirmable
+from geosoc.samples.groups import firsts, merged, numbered
+from geosoc.samples.left_out import Problems
+from geosoc.samples.mixtures import Mixtures
+from geosoc.samples.profiles import NO_HORIZONS, ORPHAN, REPEATED, Profiles
+from geosoc.samples.purpose import Purpose
+from geosoc.samples.selection import UNSELECTED
+from geosoc.samples.sites import Sites, question_sites, same_place, with_suspected
+from geosoc.samples.survey import FOR_THE_MODEL
+from geosoc.samples.values import NOT_A_NUMBER, Values
+
+#: A core is judged by its uppermost so many cm.
+_TOPSOIL = 30.0
+#: Rows that are left out for these reasons were read as they were meant.
+_NO_DOUBT = ("", REPEATED, ORPHAN, UNSELECTED, "it lies above the surface")
+
+
+class Structure(NamedTuple):
+    """What the values show of how the rows belong together.
+
+    Attributes
+    ----------
+    is_mixed
+        Whether it is an open question if the rows of a site are replicates.
+    campaign
+        Each core's campaign, while that is an open question. Otherwise all are 0.
+    """
+
+    sites: Sites
+    is_mixed: bool
+    campaign: Index
+    possible_depths: dict[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A survey's rows, with the values that were read and the roles that are given out.
+
+    Attributes
+    ----------
+    given
+        The target in the unit that the user gave.
+    ignored
+        The columns of ``--ignore-column``.
+    texture_total
+        For clay, silt or sand: the usual sum of the three, if the table has them all.
+    """
+
+    profiles: Profiles
+    read: Values
+    given: Target
+    roles: Mapping[str, str]
+    ignored: Collection[str]
+    options: SampleOptions
+    texture_total: float | None
+    _columns: dict[bytes, list[Column]] = field(default_factory=dict)
+
+    def question_cells(self, problems: Problems) -> bool:
+        """Ask about the target's header and cells. True says that its unit is in question."""
+        profiles, read, options = self.profiles, self.read, self.options
+        table, depths = profiles.layers, profiles.depths
+        is_open = self._ask(value_doubts.header_question(table, self.given))
+        self._ask(value_doubts.carbon_question(self.given, options.organic_matter))
+        self._ask(value_doubts.classes_question(table, read.target, read.given))
+        self._ask(value_doubts.extreme_question(table, read.values, profiles.core, read.target))
+        for depth in (options.intervals or [None]) if options.zeros is None else ():
+            inside = problems == ""
+            if depth and profiles.has_horizons:
+                inside &= (depths.top < depth[1]) & (depths.bottom > depth[0])
+            self._ask(value_doubts.zeros_question(read.values[inside], read.target, table.name))
+        worded = read.problems == f"{read.target.property.label} {NOT_A_NUMBER}"
+        worded[worded] = table.take(worded).where(self.given.name, re.compile(r"\d").search)
+        has_value = np.isfinite(read.values)
+        # Horizons may be of more sites than are listed. Ids fail to match if sites lack them too.
+        are_unmatched = np.mean(profiles.points.problems == NO_HORIZONS) > 0.05
+        for rows, share, cells in (
+            (worded, 0.02, table.cells[self.given.name]),
+            (
+                has_value & ~pd.Series(depths.problems).isin(_NO_DOUBT).to_numpy(),
+                0.02,
+                depths.written,
+            ),
+            (has_value & (depths.problems == ORPHAN) & are_unmatched, 0.05, depths.written),
+        ):
+            if rows.sum() > max(1, share * np.sum(problems == "")):
+                finding = (
+                    f"{counted(rows.sum(), 'row')} of {table.name} would be left out, such as data "
+                    f"row {table.rows[rows][0]} with '{cells[rows][0]}': {problems[rows][0]}. "
+                    "Correct those cells, so that the rows count."
+                )
+                self._ask(confirmable("left-out", finding, "Leave them out.", stake=rows.mean()))
+        return is_open
+
+    def question_structure(
+        self, sites: Sites, cores: Index, measured: Index, purpose: Purpose
+    ) -> Structure:
+        """Ask how the ``measured`` layers of the usable ``cores`` belong together."""
+        profiles, options, values = self.profiles, self.options, self.read.values
+        core = np.searchsorted(cores, profiles.core[measured])
+        metres = profiles.points.metres()[cores]
+        typical, heads = self._topsoil(values, measured, core, len(cores))
+        sites = with_suspected(sites, metres, self.columns(heads), typical, purpose.drawn)
+        near = merged(sites.suspected, same_place(metres))[core]
+        top = self._holding(measured, near, profiles.depth[0] if profiles.depth else 0)
+        rows, group = measured[top], numbered(near[top])
+        is_mixed, campaign = False, np.zeros(len(cores), np.intp)
+        if group.max() + 1 < len(group):
+            # Rows that differ in a column of the model are kept apart, and so are not pooled.
+            others = [name for name in profiles.columns if self.roles.get(name) != FOR_THE_MODEL]
+            group = numbered(group, *(c.level for c in read_columns(profiles, rows, others)))
+            joining = None if options.site or purpose.planned else sites.joining
+            found = Mixtures(group, values[rows], profiles, joining, purpose.compares, options)
+            is_mixed, campaign[core[top]] = found.question(self.columns(rows), self.ignored)
+        if not (purpose.planned or is_mixed):
+            question_sites(sites, metres, typical, profiles.cores.name, purpose.drawn, options)
+        possible = {}
+        if profiles.has_horizons:
+            depth_doubts.question_horizons(profiles, measured, near, values[measured], options)
+        elif not is_mixed:
+            depth_doubts.question_sampled_depth(self._unused(heads), typical, profiles.depth)
+            possible = depth_doubts.possible_depths(self._unused(heads))
+        return Structure(sites, is_mixed, campaign, possible)
+
+    def question_unit(self, rows: Index, is_mixed: bool) -> None:
+        """Ask about the unit by the layers that hold a number, impossible ones included."""
+        profiles, options, target, given = self.profiles, self.options, self.read.target, self.given
+        core, table = numbered(profiles.core[rows]), profiles.layers
+        values, heads = self._topsoil(self.read.given, rows, core, core.max() + 1)
+        as_given = values * target.property.scale(target.unit) / target.property.scale(given.unit)
+        as_written = given.unit == target.unit and not (
+            options.organic_matter or profiles.has_horizons
+        )
+        columns, own = self._unused(heads), replace(target, unit=given.unit)
+        if not is_mixed and self._ask(
+            value_doubts.groups_question(as_given, columns, own, as_written)
+        ):
+            return
+        if self._ask(
+            value_doubts.impossible_question(table, self.read, given.unit, options.organic_matter)
+        ):
+            return
+        has_column = "unit" in self.roles.values() and not options.row_unit
+        is_stated = has_column or value_doubts.states_unit(table, target)
+        if options.unit is None and target.property.name in value_doubts.TEXTURES and not is_stated:
+            self._ask(value_doubts.texture_question(values, target, self.texture_total))
+        elif unusual := value_doubts.median_question(values, target, given.unit):
+            # There is no doubt if the table states the same unit, or if no other unit would fit.
+            if is_stated or len(unusual.choices) == 1:
+                caveat("samples", unusual.text)
+            else:
+                self._ask(unusual)
+
+    def columns(self, rows: Index) -> list[Column]:
+        """The columns that may be evidence, at these layers: those with no role, and names."""
+        if (key := rows.tobytes()) not in self._columns:
+            without = [name for name, role in self.roles.items() if role not in ("id", "site")]
+            self._columns[key] = read_columns(self.profiles, rows, without)
+        return self._columns[key]
+
+    def _unused(self, rows: Index) -> list[Column]:
+        return [column for column in self.columns(rows) if column.name not in self.ignored]
+
+    def _ask(self, question: Question | None) -> bool:
+        return question is not None and ask_unless_confirmed(question, self.options.confirm)
+
+    def _holding(self, rows: Index, group: Index, depth: float) -> Index:
+        """The positions of those rows that hold ``depth``, or else the top of their group."""
+        if not self.profiles.has_horizons:
+            return np.arange(len(rows))
+        top, bottom = self.profiles.depths.top[rows], self.profiles.depths.bottom[rows]
+        level = np.maximum(pd.Series(top).groupby(group).transform("min").to_numpy(), depth)
+        found = np.flatnonzero((top <= level) & (bottom > level))
+        return found if len(found) else self._holding(rows, group, 0)
+
+    def _topsoil(
+        self, values: Float64, rows: Index, core: Index, count: int
+    ) -> tuple[Float64, Index]:
+        """Each core's mean by thickness over its uppermost 30 cm, or NaN; and its first layer."""
+        weights, heads = np.ones(len(rows)), np.full(count, rows[0])
+        uppermost = self._holding(rows, core, 0)
+        uppermost = uppermost[firsts(core[uppermost])]
+        heads[core[uppermost]] = rows[uppermost]
+        if self.profiles.has_horizons:
+            top, bottom = self.profiles.depths.top, self.profiles.depths.bottom
+            weights = (np.minimum(bottom[rows], top[heads[core]] + _TOPSOIL) - top[rows]).clip(0)
+        sums, total = (np.bincount(core, each, count) for each in (weights * values[rows], weights))
+        return np.divide(sums, total, out=np.full(count, np.nan), where=total > 0), heads

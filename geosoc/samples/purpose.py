@@ -1,0 +1,39 @@
+"""What a command needs of a survey."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from geosoc.samples.selection import Condition
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """What a command needs of a survey, besides its options for reading.
+
+    Attributes
+    ----------
+    columns
+        Other columns that a model will read.
+    drawn
+        The sites are a random sample. Their number then counts, and names may stand in for places.
+    planned
+        A plan says which cores are of one site.
+    needs_places
+        False if the samples need no coordinates.
+    compares
+        The command compares campaigns, and has the option ``--campaign``.
+    only
+        Further conditions on the rows, such as those of one campaign.
+    date, stratum, area
+        The columns of these, if they have no conventional header.
+    """
+
+    columns: Sequence[str] = ()
+    drawn: bool = False
+    planned: bool = False
+    needs_places: bool = True
+    compares: bool = False
+    only: Sequence[Sequence[Condition]] = ()
+    date: str | None = None
+    stratum: str | None = None
+    area: str | None = None

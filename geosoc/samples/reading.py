@@ -1,0 +1,353 @@
+"""The one reader of surveys. It gives each column its role, and asks about every doubt."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geosoc.commands.samples import SampleOptions
+from geosoc.core import limits
+from geosoc.core.arrays import Index, Mask, Texts
+from geosoc.core.errors import NotEnoughDataError, counted
+from geosoc.core.feedback import caveat
+from geosoc.core.questions import asking
+from geosoc.grid import LONLAT, pixel_centres, pixel_metres
+from geosoc.io.datums import check_datum
+from geosoc.io.tables import Table, TableSource, read_table
+from geosoc.samples.dates import DATE_HEADERS
+from geosoc.samples.depths import OPEN_THICKNESS
+from geosoc.samples.evidence import Evidence, Structure
+from geosoc.samples.factors import read_density, read_stones
+from geosoc.samples.groups import firsts, numbered
+from geosoc.samples.left_out import LeftOut, Problems, either, first_problem
+from geosoc.samples.points import NO_COORDINATES, UNKNOWN_CRS, Points, has_points, place_rows
+from geosoc.samples.profiles import (
+    REPEATED,
+    conventional,
+    naming_columns,
+    read_profiles,
+    written_names,
+)
+from geosoc.samples.purpose import Purpose
+from geosoc.samples.rock import IS_ROCK, core_ends, rock_layers
+from geosoc.samples.row_units import unit_sizes
+from geosoc.samples.selection import conditions_of, select_rows
+from geosoc.samples.sites import declared_sites
+from geosoc.samples.survey import FOR_THE_MODEL, UNUSED, StockInputs, Survey
+from geosoc.samples.value_doubts import TEXTURES, fractions_total
+from geosoc.samples.values import Values, checked_values, read_numbers
+from geosoc.stack.store import Stack, StackSource, open_stack
+
+_FOR_A_MAP = Purpose()
+_OPTIONS = {"date": "--date", "stratum": "--strata", "area": "--stratum-area"}
+
+
+def read_survey(
+    source: TableSource,
+    options: SampleOptions,
+    stack: StackSource | None = None,
+    purpose: Purpose = _FOR_A_MAP,
+) -> Survey:
+    """Read a table of samples, with any table of horizons.
+
+    Parameters
+    ----------
+    source
+        A text table, workbook, GIS file or (Geo)DataFrame.
+    stack
+        If given, the points are checked against its extent, and its layers may supply bulk
+        density and coarse fragments.
+
+    Raises
+    ------
+    OpenQuestions
+        With every doubt that moves the result, unless the caller gathers those by ``asking``.
+    """
+    with asking():
+        opened = None if stack is None else open_stack(stack)
+        return _Reader(read_tables(source, options), options, opened, purpose).survey()
+
+
+def read_tables(source: TableSource, options: SampleOptions) -> list[Table]:
+    """The table of samples, and that of horizons if there is one."""
+    depths = [name for name in (options.top, options.bottom) if name]
+
+    def is_located(table: Table) -> bool:
+        return table.has(options.x, options.y) if options.x and options.y else has_points(table)
+
+    def holds_target(table: Table) -> bool:
+        return table.has(options.target, *options.id, *depths)
+
+    def holds_sites(table: Table) -> bool:
+        apart = options.horizons is not None
+        return is_located(table) and (table.has(*options.id) if apart else holds_target(table))
+
+    tables = [read_table(source, options.sheet, decimal=options.decimal, suits=holds_sites)]
+    if options.horizons is not None:
+        tables.append(
+            read_table(
+                options.horizons,
+                options.horizons_sheet,
+                decimal=options.decimal,
+                suits=holds_target,
+                sheet_option="--horizons-sheet",
+            )
+        )
+    limits.check(len(tables[0]), limits.SAMPLES, f"rows in {tables[0].name}", "Thin them out.")
+    tables[-1].column(options.target, "--target")
+    return tables
+
+
+class _Reader:
+    """One reading of a survey's tables. ``roles`` grows as columns are given theirs."""
+
+    def __init__(
+        self, given: list[Table], options: SampleOptions, stack: Stack | None, purpose: Purpose
+    ) -> None:
+        self.options, self.stack, self.purpose = options, stack, purpose
+        self.roles: dict[str, str] = {}
+        tables, self.unselected = select_rows(given, options, purpose.only)
+        topmost = replace(options, depth=options.intervals[:1])
+        self.profiles = profiles = read_profiles(tables, given[0], self._points(tables[0]), topmost)
+        self.roles |= profiles.roles
+        name = profiles.layers.column(options.target)
+        self.given_target = replace(options.as_target(), depth=profiles.depth, name=name)
+        self.roles[name] = "target"
+        for column in purpose.columns:
+            self.roles |= {found: FOR_THE_MODEL for found in self._matches(column) if found != name}
+
+    def survey(self) -> Survey:
+        profiles, options = self.profiles, self.options
+        read = self._values()
+        density = read_density(profiles, options, self.stack)
+        taken = {*self.roles, density.header, *self._ignored}
+        stones, by_weight = read_stones(profiles, options, self.stack, taken)
+        headers = {density.header: "bulk density", stones.header: "coarse fragments"}
+        self.roles |= {header: role for header, role in headers.items() if header}
+        is_blank = np.isnan(read.given)
+        rock, roles = rock_layers(profiles, is_blank | (read.given == 0), stones.values, self.roles)
+        ends, more = core_ends(profiles, rock, is_blank, options)
+        self.roles |= roles | more
+        own = first_problem(
+            (rock, IS_ROCK),
+            (read.problems != "", read.problems),
+            (stones.impossible, "coarse fragments are impossible: not 0 to 100 %"),
+        )
+        problems = either(profiles.depths.problems, own)
+        measured = profiles.usable & (problems == "")
+        is_bare = ends["on_rock"].to_numpy() & (ends["end"].to_numpy() == 0)
+        is_bare &= options.stock or read.target.property.summable
+        cores, left_out = self._usable_cores(measured, is_bare, problems)
+        position = np.full(len(profiles.cores) + 1, -1)
+        position[cores] = np.arange(len(cores))
+        core = position[profiles.core]
+        sites = declared_sites(profiles, cores, options) if len(cores) else None
+        self.roles |= dict.fromkeys(sites.columns if sites else (), "site")
+        total = self._fractions[0] if self._fractions else None
+        evidence = Evidence(
+            profiles, read, self.given_target, self.roles, self._ignored, options, total
+        )
+        unit_is_open, structure = evidence.question_cells(problems), None
+        if sites and (used := np.flatnonzero(measured & (core >= 0))).size:
+            structure = evidence.question_structure(sites, cores, used, self.purpose)
+        numbers = np.flatnonzero(profiles.usable & ~rock & ~is_blank & ~self._repeats)
+        if len(numbers) and not unit_is_open:
+            evidence.question_unit(numbers, is_mixed=bool(structure and structure.is_mixed))
+        if structure is None:
+            raise NotEnoughDataError(f"No sample of {profiles.cores.name} is usable: {left_out}.")
+        rows = np.flatnonzero(profiles.usable & ~rock & (core >= 0))
+        layers = pd.DataFrame(
+            {
+                "core": core[rows],
+                "top": profiles.depths.top[rows],
+                "bottom": profiles.depths.bottom[rows],
+                "value": np.where(measured, read.values, np.nan)[rows],
+                "density": density.values[rows],
+                "stones": stones.values[rows],
+                "odd_density": density.impossible[rows],
+                "table": profiles.layers.name,
+                "row": profiles.layers.rows[rows],
+            }
+        )
+        if count := int(profiles.depths.is_open[rows].sum()):
+            caveat(
+                "depth",
+                f"The bottom of {counted(count, 'horizon')} is open, as in 40+. The soil is taken "
+                f"to go on. With no number but its top, a horizon is {OPEN_THICKNESS:g} cm thick.",
+            )
+        survey = self._assembled(read, layers, ends.iloc[cores], cores, structure)
+        return replace(
+            survey,
+            layer_table=profiles.layers.take(rows),
+            stock_inputs=StockInputs(density.source, stones.source, by_weight),
+            left_out=left_out,
+        )
+
+    def _matches(self, name: str) -> list[str]:
+        return [*self.profiles.layers.matches(name), *self.profiles.cores.matches(name)]
+
+    @cached_property
+    def _ignored(self) -> set[str]:
+        return {column for name in self.options.ignore_column for column in self._matches(name)}
+
+    def _points(self, table: Table) -> Points:
+        """The rows' places. In a random sample, a row that has a name needs none."""
+        options, purpose = self.options, self.purpose
+        visible = table.without_columns(options.ignore_column)
+        named = purpose.drawn and bool(options.site or naming_columns(visible, options.id))
+        is_optional = named or not purpose.needs_places
+        if is_optional and not (options.x or options.y or has_points(visible)):
+            x, y = np.full((2, len(table)), np.nan)
+            return Points(x, y, LONLAT, np.full(len(table), "", object))
+        grid = self.stack.grid if self.stack else None
+        points, self.roles = place_rows(visible, options.x, options.y, options.crs, grid)
+        if grid is not None and points.crs != UNKNOWN_CRS:
+            lon, lat = map(float, pixel_centres(grid, grid.height / 2, grid.width / 2, LONLAT))
+            where = points.crs, grid.crs, (lon, lat), max(pixel_metres(grid))
+            check_datum(*where, "the samples", "crs", ignored=options.ignore_datum, topic="samples")
+        if is_optional:
+            points.problems[points.problems == NO_COORDINATES] = ""
+        return points
+
+    def _values(self) -> Values:
+        """The target's column, with the units and the blanks that are declared."""
+        profiles, options, target = self.profiles, self.options, self.given_target
+        numbers, sizes = read_numbers(profiles.layers, target)
+        sizes, roles = unit_sizes(profiles, numbers, sizes, target, self.roles, options)
+        self.roles |= roles
+        read = checked_values(profiles.layers, target, numbers, sizes, options.organic_matter)
+        blank = (read.given == 0) & (options.zeros == "missing")
+        reason = f"{target.property.label} is 0, which --zeros says is missing"
+        if self._fractions and options.zeros != "missing":
+            blank, reason = self._fractions[1], "sand, silt and clay are all 0"
+        values, given = np.where(blank, np.nan, [read.values, read.given])
+        problems = np.where(blank, reason, read.problems)
+        return Values(values, problems, read.target.bounded_by(values), given)
+
+    @cached_property
+    def _fractions(self) -> tuple[float, Mask] | None:
+        table, target = self.profiles.layers, self.given_target
+        if target.property.name not in TEXTURES:
+            return None
+        return fractions_total(table, target.name, table.numbers(target.name))
+
+    def _usable_cores(
+        self, measured: Mask, is_bare: Mask, problems: Problems
+    ) -> tuple[Index, LeftOut]:
+        """The cores that have a place and a value, and the list of every other row."""
+        profiles, target = self.profiles, self.given_target
+        core, own = profiles.core, np.full(len(profiles.cores), "", object)
+        quoted, depths = self._quoted.copy(), profiles.depths
+        cells = np.where(depths.problems != "", depths.written, profiles.layers.text(target.name))
+        if profiles.in_one_table:
+            # A row that is a whole core is listed once, as a core.
+            alone = (np.bincount(core)[core] == 1) & (problems != "") & ~is_bare[core]
+            own[core[alone]], quoted[core[alone]] = problems[alone], cells[alone]
+            problems = np.where(alone, "", problems)
+        empty = ~np.isin(np.arange(len(own)), core[measured]) & ~is_bare
+        own[empty & (own == "")] = f"no horizon has usable depths and {target.property.label}"
+        own = either(profiles.points.problems, own)
+        if not profiles.has_horizons:
+            own[self._repeats & (own == "")] = REPEATED
+        left_out = self.unselected.plus(profiles.layers, problems, cells, "horizon: ")
+        return np.flatnonzero(own == ""), left_out.plus(profiles.cores, own, quoted)
+
+    @cached_property
+    def _repeats(self) -> Mask:
+        """In a table without horizons, the rows that copy an earlier one in every cell."""
+        if self.profiles.has_horizons:
+            return np.zeros(len(self.profiles.layers), bool)
+        return pd.Series(self._contents).duplicated().to_numpy()
+
+    @cached_property
+    def _contents(self) -> Index:
+        points = self.profiles.points
+        return numbered(points.x, points.y, *self.profiles.cores.cells.values())
+
+    @cached_property
+    def _names(self) -> Texts:
+        table = self.profiles.cores.without_columns(self._ignored)
+        return written_names(self.profiles.cores, self.profiles.id or naming_columns(table))
+
+    @property
+    def _quoted(self) -> Texts:
+        profiles = self.profiles
+        return self._names if profiles.has_horizons else profiles.cores.text(self.given_target.name)
+
+    def _assembled(
+        self,
+        read: Values,
+        layers: pd.DataFrame,
+        ends: pd.DataFrame,
+        cores: Index,
+        structure: Structure,
+    ) -> Survey:
+        profiles, table = self.profiles, self.profiles.cores.take(cores)
+        sites, campaign = structure.sites, structure.campaign
+        visit = numbered(sites.site, campaign)
+        copies = (
+            profiles.copies
+            if profiles.has_horizons
+            else np.bincount(self._contents)[self._contents]
+        )
+        rows = layers[layers["value"].notna()]
+        at_top = rows["top"] == rows.groupby("core")["top"].transform("min")
+        own: dict[str, Any] = {
+            "visit": visit,
+            "replicates": np.bincount(rows["core"][at_top], minlength=len(cores)).clip(1),
+            "name": self._names[cores],
+            "x": profiles.points.x[cores],
+            "y": profiles.points.y[cores],
+            "copies": copies[cores],
+            "table": table.name,
+            "row": table.rows,
+            "quoted": self._quoted[cores],
+        }
+        visits: dict[str, Any] = {
+            "site": sites.site[firsts(visit)],
+            "campaign": campaign[firsts(visit)],
+        }
+        for role, name, headers in (
+            ("date", self.purpose.date, DATE_HEADERS),
+            ("stratum", self.purpose.stratum, ("stratum",)),
+            ("area", self.purpose.area, ()),
+        ):
+            visits[role] = self._labels(role, name, headers)[cores][firsts(visit)]
+        names = np.where(sites.names == "", own["name"], sites.names)[firsts(sites.site)]
+        return Survey(
+            read.target,
+            profiles.points.crs,
+            layers,
+            pd.DataFrame(own).join(ends.reset_index(drop=True)),
+            pd.DataFrame(visits),
+            pd.DataFrame({"name": names, "neighbourhood": sites.neighbourhood[firsts(sites.site)]}),
+            profiles.has_horizons,
+            profiles.in_one_table,
+            sites.is_declared,
+            table,
+            profiles.layers,
+            self._all_roles(),
+            possible_depths=structure.possible_depths,
+        )
+
+    def _labels(self, role: str, name: str | None, headers: Sequence[str]) -> Texts:
+        """Each core's cell in the column of a role, which only a random sample has."""
+        profiles = self.profiles
+        tables = (t.without_columns(self._ignored) for t in (profiles.cores, profiles.layers))
+        name = name or next((c for table in tables for c in conventional(table, headers)), None)
+        if name is None or not self.purpose.drawn:
+            return np.full(len(profiles.cores), "", object)
+        table, column, rows = profiles.by_core(name, _OPTIONS[role])
+        self.roles[column] = role
+        return table.labels(column, literal=role == "stratum")[rows]
+
+    def _all_roles(self) -> dict[str, str]:
+        profiles = self.profiles
+        others = dict.fromkeys(naming_columns(profiles.cores), "id") if not profiles.id else {}
+        for condition in conditions_of(self.options.where):
+            others |= dict.fromkeys(self._matches(condition.column), "selects rows")
+        roles = others | dict.fromkeys(self._ignored, "ignored") | self.roles
+        return {name: roles.get(name, UNUSED) for name in profiles.columns}

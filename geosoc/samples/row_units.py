@@ -1,0 +1,114 @@
+"""Tables whose rows are in different units, as a column or ``--row-unit`` declares."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+import numpy as np
+
+from geosoc.commands.samples import SampleOptions
+from geosoc.core import units
+from geosoc.core.arrays import Float64
+from geosoc.core.errors import GeosocError, counted, listing
+from geosoc.core.feedback import caveat, note
+from geosoc.core.questions import correction
+from geosoc.core.target import Target, named_by
+from geosoc.io.tables.cells import as_text, is_missing, readings
+from geosoc.samples.columns import Column, column_of
+from geosoc.samples.doubts import ask_unless_confirmed, confirmable
+from geosoc.samples.profiles import Profiles
+from geosoc.samples.selection import Condition
+
+
+def unit_sizes(
+    profiles: Profiles,
+    numbers: Float64,
+    sizes: Float64,
+    target: Target,
+    used: Collection[str],
+    options: SampleOptions,
+) -> tuple[Float64, dict[str, str]]:
+    """The size of each layer's own unit or NaN, and the roles of the columns that give it.
+
+    ``sizes`` are those that the cells of ``numbers`` state themselves.
+    """
+    measured, roles = target.property, {}
+    for text in options.row_unit:
+        condition, _, spelt = text.rpartition(":")
+        unit = measured.unit_spelt(spelt)
+        if not condition or unit is None:
+            raise GeosocError(
+                f"--row-unit must be like lab=B:g/kg, with a unit of {listing(measured.units)}, "
+                f"not '{text}'."
+            )
+        chosen = Condition.read(condition, "--row-unit")
+        table, name, at = profiles.by_layer(chosen.column, "--row-unit")
+        rows = chosen.met_by(table.labels(name), table)[at]
+        if not rows.any():
+            note(f"No row of {table.name} that is read meets --row-unit '{text}'.")
+        sizes, roles[name] = np.where(rows, measured.scale(unit), sizes), "unit"
+    if not options.row_unit and (column := _unit_column(profiles, target, used, options)):
+        found = _column_sizes(column, numbers, target, options)
+        if found is not None:
+            sizes, roles[column.name] = np.where(np.isnan(sizes), found, sizes), "unit"
+    others = np.isfinite(numbers + sizes) & (sizes != measured.scale(target.unit))
+    if others.any() and (roles or len(np.unique(sizes[np.isfinite(sizes)])) > 1):
+        source = f"as '{next(iter(roles))}' says" if roles else "as their cells say"
+        text = f"'{target.name}' has {counted(others.sum(), 'value')} in another unit, {source}."
+        caveat("samples", f"{text} They are converted to {target.unit}.")
+    return sizes, {name: role for name, role in roles.items() if name != target.name}
+
+
+def _unit_column(
+    profiles: Profiles, target: Target, used: Collection[str], options: SampleOptions
+) -> Column | None:
+    """The column whose cells name units of the property. Of several, it follows the target's."""
+    names = profiles.columns
+    start = names.index(target.name)
+    for name in sorted(names, key=lambda name: (names.index(name) - start) % len(names)):
+        with suppress(GeosocError):
+            table, name, at = profiles.by_layer(name)
+            first = [text for text in map(as_text, table.cells[name][:50]) if not is_missing(text)]
+            ignored = any(name in table.matches(other) for other in options.ignore_column)
+            if name in used or ignored or any(map(readings, first)):
+                continue
+            if named_by(name) in (None, target.property) and len(table.distinct(name)[1]) <= 20:
+                column = column_of(table.only(name).take(at), name)
+                if len(column.labels) and all(map(_names_a_unit, column.labels)):
+                    return column
+    return None
+
+
+def _names_a_unit(text: str) -> bool:
+    return len(text) <= 20 and not text[0].isdigit() and bool(units.named_in(text))
+
+
+def _column_sizes(
+    column: Column, numbers: Float64, target: Target, options: SampleOptions
+) -> Float64 | None:
+    """Each row's unit by a column of units, if that is about the target's values."""
+    measured = target.property
+    spelt = [measured.unit_spelt(label) for label in column.labels]
+    if not any(spelt):
+        return None
+    sizes = np.array([*(measured.scale(u) if u else np.nan for u in spelt), np.nan])[column.level]
+    where = f"Column '{column.name}' of {column.table.name}"
+    if None in spelt:
+        finding = (
+            f"{where} holds {listing(column.labels)}, which are not all units of {measured.label}. "
+            "If it says what each row holds, keep the rows of one kind with --where."
+        )
+        confirmation = f"All values of '{target.name}' are in {target.unit}."
+        ask_unless_confirmed(confirmable("unit", finding, confirmation), options.confirm)
+        return None
+    if set(spelt) == {target.unit}:
+        return sizes
+    if len(set(spelt)) == 1 and (column.level >= 0).all():
+        finding = f"--unit is {target.unit}, but {where[0].lower()}{where[1:]} says {spelt[0]}."
+        choice = correction(f"'{target.name}' is in {spelt[0]}.", unit=str(spelt[0]))
+        question = confirmable("unit", finding, f"It is in {target.unit}.", choice, stake=0.9)
+        ask_unless_confirmed(question, options.confirm)
+        return None
+    # The units may be another column's, or those that the values had before they were converted.
+    converted = numbers * np.where(np.isnan(sizes), measured.scale(target.unit), sizes)
+    before, after = (np.std(np.log(values[numbers > 0])) for values in (numbers, converted))
+    return sizes if after < before else None

@@ -1,0 +1,364 @@
+"""Doubts about the measured values: their unit, and numbers that may be codes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from geosoc.core import units
+from geosoc.core.arrays import Float64, Index, Mask
+from geosoc.core.errors import GeosocError, listing
+from geosoc.core.feedback import caveat
+from geosoc.core.questions import Answer, Question, answer, correction, matters, relative_change
+from geosoc.core.target import PROPERTIES, SOC, Target, named_by
+from geosoc.io.tables import Table
+from geosoc.samples.columns import FEW_LEVELS, Column
+from geosoc.samples.doubts import confirmable
+from geosoc.samples.groups import mean_and_error
+from geosoc.samples.values import Values, statements
+
+TEXTURES = ("clay", "silt", "sand")
+
+#: So few odd values are no sign of a wrong unit or of a code.
+_FEW = 3
+_MOST_IMPOSSIBLE_SHARE = 0.05
+_ORGANIC_MATTER = re.compile(r"(?i)(?<![a-z])(s?om|loi|humus|organic.?matter)(?![a-z])")
+#: Groups may be in different units if their medians are ten times apart, within this factor.
+_NEAR_TENFOLD = 2
+#: Clay or silt with a higher median than this percentage may be a sand's, in g/kg.
+_HEAVY = 42
+
+
+def check_values(table: Table, given: Target, read: Values, organic_matter: bool) -> None:
+    """Check the laboratory values of a table of spectra, which is no survey.
+
+    A wrong unit is refused. A header or a median that only hints at one gives a caveat.
+    """
+    impossible = impossible_question(table, read, given.unit, organic_matter)
+    if wrong := header_question(table, given) or impossible:
+        raise GeosocError(str(replace(wrong, choices=wrong.choices[:-1])))
+    hints = (
+        carbon_question(given, organic_matter),
+        median_question(read.values, read.target, given.unit),
+    )
+    for hint in filter(None, hints):
+        caveat(
+            "samples",
+            f"{hint.text} Check {'--unit' if hint.code == 'unit' else '--organic-matter'}.",
+        )
+
+
+def header_question(table: Table, target: Target) -> Question | None:
+    """A header, a row of units or the cells state another unit than ``--unit``."""
+    meant, measured = set(units.named_in(target.unit)), target.property
+    for text, stated in statements(table, target.name):
+        start = f"--unit is {target.unit}, but column '{target.name}' of {table.name} says '{text}'"
+        if meant and (stated or units.is_unknown_ratio(text)) and meant.isdisjoint(stated):
+            known = [*measured.units, *(measured.stock.units if measured.stock else ())]
+            choices = [correction(f"It is in {u}.", unit=u) for u in stated if u in known]
+            finding = f"{start}, which is {stated[0] if stated else 'an unknown unit'}."
+            if not choices:
+                finding += f" Convert the column: {measured.label} must be in {' or '.join(known)}."
+            return confirmable("unit", finding, f"It is in {target.unit}.", *choices)
+    return None
+
+
+def states_unit(table: Table, target: Target) -> bool:
+    """Whether the header, a row of units or the cells state a unit."""
+    return any(stated for _, stated in statements(table, target.name))
+
+
+def carbon_question(target: Target, organic_matter: bool) -> Question | None:
+    """A header says organic matter, and the column would be read as carbon."""
+    is_carbon = target.property in (SOC, SOC.stock)
+    if organic_matter or not is_carbon or not _ORGANIC_MATTER.search(target.name):
+        return None
+    finding = f"'{target.name}' is named like organic matter, which holds 58 % of carbon."
+    matter = answer("It is organic matter.", organic_matter=True)
+    return confirmable("carbon", finding, "It is carbon.", matter, stake=0.42)
+
+
+def impossible_question(
+    table: Table, read: Values, unit: str, organic_matter: bool
+) -> Question | None:
+    """So many values are impossible in ``unit`` that it must be wrong."""
+    target, given = read.target, np.isfinite(read.given)
+    impossible, measured = given & np.isnan(read.values), read.target.property
+    count = int(impossible.sum())
+    are_few = count <= max(_FEW, _MOST_IMPOSSIBLE_SHARE * given.sum()) and count < given.sum()
+    if are_few and not (unit == measured.implied and _run_past(read.given[given], target)):
+        return None
+    smaller = (other for other, size in measured.units.items() if size < measured.scale(unit))
+    choices = [correction(f"They are in {other}.", unit=other) for other in smaller]
+    if measured == SOC and not organic_matter:
+        choices.append(answer("They are organic matter.", organic_matter=True))
+    finding = (
+        f"{count:,} of the {given.sum():,} values of '{target.name}' in {table.name} are "
+        f"impossible in {unit}, such as {listing(table.text(target.name)[impossible][:3])}."
+    )
+    confirmation = "They are errors or codes, and are to be left out."
+    return confirmable("left-out", finding, confirmation, *choices, stake=count / given.sum())
+
+
+def median_question(values: Float64, target: Target, unit: str) -> Question | None:
+    """The median is most unusual. ``values`` were given in ``unit``, and are in the target's."""
+    measured, median = target.property, float(np.nanmedian(values))
+    low, high = measured.usual.get(target.unit, target.valid)
+    if target.depth and target.depth[0] >= 30:  # Subsoil is poorer.
+        low /= 3
+    if low <= median <= high or not measured.usual or median <= 0:
+        return None
+    first, (lowest, highest) = next(iter(measured.usual.items()))
+    as_given = median * measured.scale(target.unit) / measured.scale(unit)
+    choices = [
+        correction(f"The values are in {other}.", unit=other)
+        for other, size in measured.units.items()
+        if other != unit and lowest <= as_given * size / measured.scale(first) <= highest
+    ]
+    finding = (
+        f"The median of '{target.name}' is {median:.3g} {target.symbol} {measured.label}, which is "
+        "unusual for mineral soils."
+    )
+    is_rich = measured == SOC and median > high
+    confirmation = "These are organic soils." if is_rich else f"The values are in {unit}."
+    return confirmable("unit", finding, confirmation, *choices, stake=0.9)
+
+
+def texture_question(values: Float64, target: Target, total: float | None) -> Question | None:
+    """No unit is given for clay, silt or sand. ``total`` is their usual sum, if that is known."""
+    median = float(np.nanmedian(values))
+    if total is not None and total > 500:
+        sign = f"with two other columns it adds up to {total:.0f}"
+    elif total is None and median > _HEAVY and target.property.name != "sand":
+        sign = f"its median of {median:.3g} is usual in g/kg and high in percent"
+    else:
+        return None
+    choices = tuple(answer(f"It is in {u}.", unit=u) for u in (units.G_PER_KG, units.PERCENT))
+    return Question("unit", f"'{target.name}' states no unit, and {sign}.", choices, 0.9)
+
+
+def groups_question(
+    values: Float64, columns: Sequence[Column], target: Target, by_value: bool
+) -> Question | None:
+    """The cores fall into two groups, ten or a hundred times apart.
+
+    A column may tell the groups apart. ``by_value`` says that a threshold can do that too.
+    """
+    known = values > 0
+    if len(target.property.units) < 2 or known.sum() < 2 * _FEW:
+        return None
+    logarithms = np.log10(np.where(known, values, np.nan))
+    for column in _few_labelled(columns):
+        medians = pd.Series(logarithms).groupby(column.level).median().dropna().sort_values()
+        if len(medians) < 2:
+            continue
+        cut = int(np.argmax(np.diff(medians))) + 1
+        low, high = medians.index[:cut], medians.index[cut:]
+        is_high = np.isin(column.level, high)
+        if factor := _factor_between(logarithms[known & ~is_high], logarithms[known & is_high]):
+            sides = [[column.condition(at) for at in side if at >= 0] for side in (low, high)]
+            richer = listing(column.labels[at] if at >= 0 else "a blank" for at in high)
+            where = f"where {column.title} holds {richer}"
+            return _groups_question(values, is_high, factor, sides, where, target)
+    if (mixture := _two_modes(logarithms[known])) is None:
+        return None
+    threshold, factor = float(f"{10 ** mixture[0]:.2g}"), mixture[1]
+    sides = [[f"{target.name}{sign}{threshold:g}"] * by_value for sign in ("<=", ">")]
+    where = f"above {threshold:g}"
+    return _groups_question(values, values > threshold, factor, sides, where, target)
+
+
+def zeros_question(values: Float64, target: Target, name: str) -> Question | None:
+    """Zeros may stand for blanks.
+
+    Zeros that were measured have many small values beside them, or values that run down to them
+    without thinning out. Those that were typed into empty cells stand apart.
+    """
+    count, others = int(np.sum(values == 0)), values[values > 0]
+    if not count or len(others) < _FEW or (values < 0).any():
+        return None
+    mean = float(np.nanmean(values))
+    errors = mean_and_error(others)[1], mean_and_error(values)[1]
+    if not matters(others.mean(), mean, *errors) or (
+        count < _FEW and others.min() < np.median(others) / 4
+    ):
+        return None
+    lowest, following = np.histogram(others, np.median(others) * np.array([0, 1, 2]) / 8)[0]
+    if lowest >= max(_FEW, following / 2, 0.03 * len(others)):
+        return None
+    # Values that are rounded to 0.1 come no closer to 0 than that.
+    step = np.diff(np.unique(others)).min(initial=np.median(others) / 2)
+    if np.sum(others <= max(np.median(others) / 4, 1.5 * step)) >= count / 2:
+        return None
+    text = (
+        f"{count:,} of the {count + len(others):,} values of '{target.name}' in {name} "
+        f"{'is' if count == 1 else 'are'} exactly 0, and few others come near it. The mean is "
+        f"{mean:.3g} with the zeros and {others.mean():.3g} without."
+    )
+    choices = (
+        answer("They stand for missing values.", zeros="missing"),
+        answer("They were measured.", zeros="real"),
+    )
+    return Question("zeros", text, choices, relative_change(others.mean(), mean))
+
+
+def extreme_question(table: Table, values: Float64, core: Index, target: Target) -> Question | None:
+    """One exact value, far above all others, comes back in several cores, as the code 99 does."""
+    is_top = values == np.nanmax(values, initial=-np.inf)
+    others = values[np.isfinite(values) & ~is_top]
+    if (
+        len(set(core[is_top])) < 2
+        or len(np.unique(others)) < 10
+        or not np.nanmax(values) > 2 * others.max() > 0
+    ):
+        return None
+    if not matters(others.mean(), mean := float(np.nanmean(values))):
+        return None
+    code = table.text(target.name)[is_top][0]
+    finding = (
+        f"{is_top.sum():,} values of '{target.name}' in {table.name} are exactly {code}, over "
+        f"twice any other. The mean is {mean:.3g} with them and {others.mean():.3g} without."
+    )
+    missing = answer("It is a code for a missing value.", where=f"{target.name}!={code}")
+    stake = relative_change(others.mean(), mean)
+    return confirmable("extremes", finding, "They were measured.", missing, stake=stake)
+
+
+def classes_question(table: Table, target: Target, values: Float64) -> Question | None:
+    """The values are a few whole numbers, as the codes of classes are."""
+    known = values[np.isfinite(values)]
+    codes, measured = np.unique(known), target.property
+    if (codes % 1).any() or not 1 < len(codes) <= min(2 * FEW_LEVELS, len(known) / 4):
+        return None
+    if measured.name in PROPERTIES or measured.summable:
+        is_named = named_by(target.name) == measured or measured.summable
+        if is_named or codes[0] > 1 or codes[-1] > 2 * len(codes):
+            return None
+    elif target.unit and units.named_in(target.unit):
+        return None
+    finding = (
+        f"'{target.name}' in {table.name} holds only the whole numbers "
+        f"{listing((f'{code:g}' for code in codes), 8)}, as codes of classes do. geosoc maps "
+        "quantities, and no classes: a mean of codes has no meaning."
+    )
+    return confirmable("quantity", finding, "They are measured quantities.")
+
+
+def fractions_total(table: Table, column: str, values: Float64) -> tuple[float, Mask] | None:
+    """If two other columns make up a whole with this one: their usual sum, and where all are 0."""
+    rows = np.flatnonzero(values > 0)[:200]
+    some = table.take(rows)
+    others: dict[str, Float64] = {}
+    for name in (name for name in table.columns if name != column and name not in table.repeated):
+        try:
+            numbers = some.numbers(name)
+        except GeosocError:
+            continue
+        if np.mean((numbers >= 0) & (numbers <= 1000)) > 0.8 and len(others) < 60:
+            others[name] = numbers
+    for at, (first, ours) in enumerate(others.items()):
+        for second, theirs in list(others.items())[at + 1 :]:
+            sums = values[rows] + ours + theirs
+            for whole in (100, 1000):
+                if len(rows) and np.mean(np.abs(sums - whole) <= 0.05 * whole) > 0.75:
+                    parts = np.nan_to_num(table.matrix([first, second]))
+                    return whole, (values == 0) & ~parts.any(axis=1)
+    return None
+
+
+def _run_past(values: Float64, target: Target) -> bool:
+    """Whether values thin out only beyond the most that is possible, as a sand's clay in g/kg does.
+
+    Rounding and codes such as 999 lie nearer to that limit, or further from it.
+    """
+    below, _, beyond = np.histogram(values / target.valid[1], [0.8, 1, 1.03, 1.5])[0]
+    return bool(max(2, len(values) / 200) <= beyond <= below)
+
+
+def _few_labelled(columns: Sequence[Column]) -> Iterator[Column]:
+    for column in columns:
+        yield from [column] if len(column.labels) <= FEW_LEVELS else column.parts()
+
+
+def _factor_between(low: Float64, high: Float64) -> int:
+    """10 or 100, if two groups of logarithms lie that far apart and hardly overlap; else 0."""
+    if min(len(low), len(high)) < _FEW:
+        return 0
+    gap = float(np.median(high) - np.median(low))
+    ranks = stats.rankdata(np.concatenate([high, low]))[: len(high)]
+    # Mann and Whitney's U, as the chance that a row of the high group is the higher of a pair.
+    separation = (ranks.mean() - (len(high) + 1) / 2) / len(low)
+    is_near = round(gap) in (1, 2) and abs(gap - round(gap)) <= np.log10(_NEAR_TENFOLD)
+    return 10 ** round(gap) if is_near and separation >= 0.93 else 0
+
+
+def _two_modes(logarithms: Float64) -> tuple[float, int] | None:
+    """The threshold and the factor between two modes of values, if they are 10 or 100 times apart.
+
+    A mixture of two normal distributions with one SD, a fixed step apart, is fitted by expectation
+    and maximisation. It must have a dip between its modes, and beat one skewed distribution.
+    """
+    some = (
+        np.quantile(logarithms, np.linspace(0, 1, 2000)) if len(logarithms) > 2000 else logarithms
+    )
+    if np.ptp(some) < 0.7:
+        return None
+    for step in (1, 2):
+        for share in (0.1, 0.5, 0.9):
+            centre, sd = some.mean() - share * step, 0.25
+            for _ in range(40):
+                parts = np.exp(-0.5 * ((some - centre - [[0], [step]]) / sd) ** 2) / sd
+                parts = parts * [[1 - share], [share]] + 1e-300
+                high = parts[1] / parts.sum(axis=0)
+                share, centre = float(high.mean()), float(np.mean(some - high * step))
+                squares = (1 - high) * (some - centre) ** 2 + high * (some - centre - step) ** 2
+                sd = max(float(np.sqrt(squares.mean())), 0.02)
+            if sd > 0.33 * step or min(share, 1 - share) * len(some) < _FEW - 0.5:
+                continue
+            middle = centre + step / 2 + sd**2 / step * np.log((1 - share) / share)
+            nearby = np.mean(np.abs(some - [[middle], [centre], [centre + step]]) < 0.15, axis=1)
+            fit = np.log(parts.sum(axis=0) / np.sqrt(2 * np.pi)).sum()
+            if (
+                nearby[0] > 0.7 * nearby[1:].min()
+                or fit < stats.norm.logpdf(some, some.mean(), some.std()).sum() + 3
+            ):
+                continue
+            gap = np.median(some[some > middle]) - np.median(some[some <= middle])
+            # With no column to show them, the groups must be very nearly a step apart.
+            if abs(gap - step) > np.log10(1.6):
+                continue
+            if fit > stats.skewnorm.logpdf(some, *stats.skewnorm.fit(some)).sum() + 2:
+                return float(middle), 10**step
+    return None
+
+
+def _groups_question(
+    values: Float64, is_high: Mask, factor: int, sides: list[list[str]], where: str, target: Target
+) -> Question | None:
+    measured, size = target.property, target.property.scale(target.unit)
+    mean, alike = map(
+        float, np.nanmean([values, np.where(is_high, values / factor, values)], axis=1)
+    )
+    if not matters(alike, mean):
+        return None
+    choices: list[Answer] = []
+    for conditions, ratio, which in zip(sides, (factor, 1 / factor), ("low", "high"), strict=True):
+        for unit in (unit for unit, own in measured.units.items() if np.isclose(own, size * ratio)):
+            given = answer(
+                f"The {which} ones are in {unit}.", row_unit=[f"{c}:{unit}" for c in conditions]
+            )
+            blank = replace(given, options={}, blanks={"row_unit": f"COLUMN=VALUE:{unit}"})
+            choices.append(given if conditions else blank)
+    if not choices:
+        return None
+    low, high = (np.nanmedian(values[side]) for side in (~is_high, is_high))
+    finding = (
+        f"The values of '{target.name}' fall into two groups, as if they were in two units. The "
+        f"median is {high:.3g} for the {np.sum(is_high):,} samples {where}, and {low:.3g} for the "
+        f"other {np.sum(~is_high):,}."
+    )
+    confirmation = f"All are in {target.unit}, and the soils differ, as organic soils do."
+    return confirmable("unit", finding, confirmation, *choices, stake=relative_change(alike, mean))
