@@ -43,7 +43,7 @@ class Points(NamedTuple):
     @property
     def reach(self) -> float:
         """How many metres apart the rows of one place may lie, given their rounding."""
-        return SAME_PLACE_METRES + 1.5 * min(rounding_metres(self.x, self.y, self.crs), 1200)
+        return max(SAME_PLACE_METRES, 1.5 * min(rounding_metres(self.x, self.y, self.crs), 1200))
 
     def metres(self) -> Float64:
         """The places in space, of shape (rows, 3). Near ones are their true metres apart."""
