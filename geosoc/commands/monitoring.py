@@ -162,7 +162,7 @@ class DesignOptions(Options):
     )
     stratum_area: str | None = option(
         COLUMN,
-        "Where --strata is a column: the column of each stratum's area in hectares.",
+        "Where --strata is a column: the column of each stratum's area [default unit: ha].",
         None,
         needs=("strata",),
     )
@@ -250,7 +250,7 @@ class ChangeOptions(DesignOptions, SampleOptions, ComputeOptions):
     )
     campaign_order: str | None = option(
         Text("NAMES"),
-        "The campaigns from first to last, joined by commas, if neither numbers nor dates show it.",
+        "The campaigns from first to last, as in old,new. 2018+2019,2023 makes one of two years.",
         None,
     )
     control: Sequence[TableSource] = option(
@@ -268,6 +268,9 @@ class ChangeOptions(DesignOptions, SampleOptions, ComputeOptions):
     )
     odd_dates: str | None = option(
         choice("skip", "keep"), "What to do with dates that lie years from their campaign.", None
+    )
+    partial_cores: str | None = option(
+        choice("skip", "fill"), "What to do with cores that lack a value within the depth.", None
     )
     independent: bool = option(Flag(), "Pair no sites, whatever their ids and places.", False)
     fixed_depth: bool = option(

@@ -42,7 +42,7 @@ _SOURCE = Text("SOURCE", "column", also=(Real,))
 #: What ``--confirm`` can confirm.
 CONFIRMABLE = (
     *("unit", "carbon", "quantity", "extremes", "depth", "replicates", "sites", "left-out"),
-    "pairs",
+    *("pairs", "campaigns", "dates", "stones"),
 )
 
 
@@ -154,7 +154,7 @@ class ProfileOptions(Options):
     ignore_datum: bool = ignore_datum()
     row_unit: Sequence[str] = option(
         several(Text("COLUMN=VALUE:UNIT")),
-        "Rows whose values are in another unit than --unit, as in lab=B:g/kg.",
+        "Rows in another unit than --unit, as in lab=B:g/kg or lab=B:organic-matter.",
         (),
     )
     zeros: str | None = option(

@@ -1,11 +1,11 @@
-"""The campaigns that ``change`` is given, each read as a survey, and the doubts between them."""
+"""The campaigns that ``change`` is given, each read as a survey."""
 
 import glob
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, groupby
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +13,14 @@ import pandas as pd
 
 from geosoc.commands.monitoring import ChangeOptions
 from geosoc.commands.samples import SampleOptions
-from geosoc.core.depth import Depth, depth_label, depth_text
 from geosoc.core.errors import GeosocError, counted, listing
 from geosoc.core.feedback import Caveat, caveat, collected_notes, note
-from geosoc.core.questions import Answer, Question, answer, ask, correction
+from geosoc.core.questions import Answer, Question, answer, ask
 from geosoc.io.tables import Table, TableSource
 from geosoc.io.tables.cells import folded, is_date, label_key, readings
 from geosoc.monitoring.design import natural_order
 from geosoc.samples.dates import DATE_HEADERS, date_readings, seasons
-from geosoc.samples.doubts import ask_unless_confirmed, confirmable
+from geosoc.samples.factors import refuse_blank_columns
 from geosoc.samples.profiles import conventional
 from geosoc.samples.purpose import Purpose
 from geosoc.samples.reading import read_survey, read_tables
@@ -91,7 +90,9 @@ def read_campaigns(options: ChangeOptions, purpose: Purpose) -> list[Campaign]:
             given = replace(reading, horizons=next(iter(horizons), None))
             stack = None if is_control else options.stack
             with naming(_title(part.name, is_control)):
-                survey = read_survey(table, given, stack, replace(own, only=part.only))
+                survey = read_survey(
+                    table, given, stack, replace(own, only=part.only, is_campaign=True)
+                )
             found.append(Campaign(number, part.name, survey, is_control))
             rows.append((is_control, part.source[-1] if horizons else part.source[0], survey))
     if len(parts) < 2:
@@ -100,10 +101,7 @@ def read_campaigns(options: ChangeOptions, purpose: Purpose) -> list[Campaign]:
             "the column that tells them apart with --campaign."
         )
     _refuse_same_rows(rows)
-    for is_control in {campaign.is_control for campaign in found}:
-        alike = [campaign for campaign in found if campaign.is_control == is_control]
-        _question_units(alike, options)
-        _question_depths(alike, options)
+    refuse_blank_columns([campaign.survey for campaign in found], reading)
     return found
 
 
@@ -186,8 +184,29 @@ def _split(part: _Part, name: str, options: ChangeOptions, reading: SampleOption
         lists = [[Condition(column, "=", glob.escape(label))] for label in names]
     if len(names) > _MOST_CAMPAIGNS:
         raise GeosocError(f"'{column}' gives {len(names):,} campaigns. Check --campaign.")
-    pairs = zip(names, lists, strict=True)
-    return [replace(part, name=label, only=[*part.only, only]) for label, only in pairs]
+    rounds = _rounds(dict(zip(names, lists, strict=True)), options.campaign_order or "")
+    return [replace(part, name=label, only=[*part.only, only]) for label, only in rounds.items()]
+
+
+def _rounds(kept: dict[str, list[Condition]], order: str) -> dict[str, list[Condition]]:
+    """Make one campaign of the neighbours that ``--campaign-order`` joins with a plus sign."""
+    groups = [set(_members(text)) for text in order.split(",")]
+
+    def round_of(name: str) -> object:
+        return next((at for at, group in enumerate(groups) if label_key(name) in group), name)
+
+    found = {}
+    for _, group in groupby(kept, round_of):
+        names = list(group)
+        # Dates keep only the earliest lower bound and the latest upper bound.
+        own = [c for name in names for c in kept[name] if c.sign == "="]
+        own += [c for c in kept[names[0]] if c.sign == ">="]
+        found["+".join(names)] = own + [c for c in kept[names[-1]] if c.sign == "<"]
+    return found
+
+
+def _members(text: str) -> list[str]:
+    return [label_key(name) for name in (text, *text.split("+"))]
 
 
 def _in_order(
@@ -195,7 +214,7 @@ def _in_order(
 ) -> list[str]:
     """The campaigns by ``--campaign-order``, by their numbers, or by their dates."""
     if options.campaign_order:
-        wanted = [label_key(name) for name in options.campaign_order.split(",")]
+        wanted = [key for text in options.campaign_order.split(",") for key in _members(text)]
         if unlisted := [name for name in names if label_key(name) not in wanted]:
             raise GeosocError(f"--campaign-order lacks {listing(unlisted)} of '{column}'.")
         return sorted(names, key=lambda name: wanted.index(label_key(name)))
@@ -246,69 +265,3 @@ def _refuse_same_rows(read: Sequence[tuple[bool, TableSource | None, Survey]]) -
         if earlier.equals(later):
             text = "Two campaigns hold the very same values."
             caveat("samples", f"{text} If one is a copy of the other, no change was measured.")
-
-
-def _question_units(campaigns: Sequence[Campaign], options: ChangeOptions) -> None:
-    """Campaigns whose topsoils are about ten times apart may be in different units."""
-
-    def topsoil(campaign: Campaign) -> float:
-        layers = campaign.survey.layers.dropna(subset="value").sort_values("top", kind="stable")
-        return float(layers.drop_duplicates("core")["value"].median())
-
-    low, *_, high = sorted(campaigns, key=topsoil)
-    if 0 < 5 * topsoil(low) < topsoil(high):
-        finding = (
-            f"The campaign '{high.name}' has {topsoil(high) / topsoil(low):.0f} times the values "
-            f"of '{low.name}', so they may be in different units. If so, bring both to one unit, "
-            "or state each row's unit in a column."
-        )
-        question = confirmable("unit", finding, "Both are in one unit.", stake=0.9)
-        ask_unless_confirmed(replace(question, code="campaign-units"), options.confirm)
-
-
-def _question_depths(campaigns: Sequence[Campaign], options: ChangeOptions) -> None:
-    """Campaigns that were sampled to different depths differ though the soil is the same."""
-    surveys = [campaign.survey for campaign in campaigns]
-    depths = [survey.target.depth for survey in surveys]
-    if len(set(depths)) > 1:
-        known = [depth for depth in depths if depth]
-        shared = max(top for top, _ in known), min(bottom for _, bottom in known)
-        labels = listing(dict.fromkeys(survey.target.label for survey in surveys))
-        choices = [answer("Compare the depth that all reach.", depth=depth_text(shared))]
-        other = Answer("Compare another depth.", blanks={"depth": "TOP-BOTTOM"})
-        text = f"The campaigns give different depths: {labels}."
-        ask(Question("campaign-depths", text, (*choices * (shared[1] > shared[0]), other)))
-        return
-    for name in set.intersection(*({*survey.possible_depths} for survey in surveys)):
-        bottoms = [survey.possible_depths[name] for survey in surveys]
-        if max(bottoms) > 1.1 * min(bottoms):
-            text = (
-                f"Column '{name}' holds {listing(f'{bottom:g}' for bottom in bottoms)} in the "
-                "campaigns in turn. If that is the depth of sampling, they cannot be compared: a "
-                "deeper sample holds less carbon in each gram, though nothing has changed."
-            )
-            choice = answer("It is not the depth that was sampled.", ignore_column=name)
-            ask(Question("campaign-depths", text, (choice,)))
-    on_mass = options.computes_stock and not options.fixed_depth
-    if not (on_mass and (options.soil_continues or options.ends_on_rock)):
-        for depth in options.intervals if all(one.has_horizons for one in surveys) else ():
-            _question_ends(campaigns, depth, options)
-
-
-def _question_ends(campaigns: Sequence[Campaign], depth: Depth, options: ChangeOptions) -> None:
-    ends = [float(c.survey.cores["analysed_end"].clip(*depth).mean()) for c in campaigns]
-    if max(ends) - min(ends) > 0.1 * np.ptp(depth):
-        shortest = campaigns[int(np.argmin(ends))]
-        reached = float(shortest.survey.cores["analysed_end"].quantile(0.25, "lower"))
-        finding = (
-            f"Within {depth_label(depth)}, the cores of the campaigns reach on average "
-            f"{listing(f'{end:.3g}' for end in ends)} cm. The part that '{shortest.name}' did not "
-            "sample would count as a change."
-        )
-        shared = correction(
-            "Compare the depth that all reach.", depth=depth_text((depth[0], reached))
-        )
-        question = confirmable(
-            "depth", finding, "Compare them all the same.", *[shared] * (reached > depth[0])
-        )
-        ask_unless_confirmed(question, options.confirm)

@@ -1,7 +1,7 @@
 """``change``: the differences between campaigns, and whether they can be told from noise."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,8 @@ from geosoc.core.arrays import Float64
 from geosoc.core.depth import Depth, depth_label, depth_path
 from geosoc.core.each_depth import DepthLoop, DepthResults
 from geosoc.core.errors import GeosocError, counted, listing
-from geosoc.core.feedback import caveat, current_run, text_table
-from geosoc.core.questions import RESULT_TOLERANCE, asking
+from geosoc.core.feedback import caveat, collected_notes, current_run, text_table
+from geosoc.core.questions import RESULT_TOLERANCE, Question, answer, ask, asking
 from geosoc.core.result import strict_json
 from geosoc.core.target import SOC_STOCK, Target
 from geosoc.io.outputs import optional_folder
@@ -25,6 +25,7 @@ from geosoc.maps.zonal.result import WHOLE_REGION
 from geosoc.monitoring import audit
 from geosoc.monitoring.campaigns import read_campaigns
 from geosoc.monitoring.change_figure import change_figure
+from geosoc.monitoring.comparability import question_campaigns, question_rounds, question_stones
 from geosoc.monitoring.design import UNKNOWN_LAND, Design, planned_design, read_design
 from geosoc.monitoring.equal_mass import EqualMass, on_equal_mass
 from geosoc.monitoring.estimators import Mean
@@ -81,7 +82,9 @@ class Change(SurveyResult):
 
     def plot(self) -> Figure:
         """The campaigns' means and changes with their 90 % intervals, and each site's line."""
-        return change_figure(self.campaigns, self.sites, self.table, self.heading)
+        return change_figure(
+            self.campaigns, self.sites, self.table, self.heading, self.target.symbol
+        )
 
 
 def change(options: ChangeOptions) -> Change | DepthResults[Change]:
@@ -106,14 +109,55 @@ def compare(
     """Read the campaigns at each depth. Every question is asked here, at once."""
     with asking():
         campaigns = read_campaigns(options, purpose_of(design, options))
+        question_campaigns(campaigns, options)
         work = Fieldwork.of(campaigns, _designs(options, design), options)
+        if dated:
+            question_rounds(work, options)
         if loop.several and not work.survey.has_horizons:
             raise GeosocError("Several depths need horizons. Name them with --top and --bottom.")
         years = campaign_years(work, options) if dated else np.full(len(work.names), np.nan)
         depths = {at: at for at in options.intervals or [work.survey.target.depth]}
-        return loop.map(
-            lambda at: Comparison(work, work.at_depth(at, options), years, options), depths
-        )
+        return loop.map(lambda depth: _at_depth(work, depth, years, options), depths)
+
+
+def _at_depth(
+    work: Fieldwork, depth: Depth | None, years: Float64, options: ChangeOptions
+) -> "Comparison":
+    """The comparison at one depth. Ask if its change rests on parts of cores that have no value."""
+    compared = Comparison(work, work.at_depth(depth, options), years, options)
+    question_stones(work, compared.found, options)
+    bridged = compared.found.cores.bridged
+    if options.partial_cores or not bridged.any():
+        return compared
+    with collected_notes():
+        whole = work.at_depth(depth, replace(options, partial_cores="skip"))
+    filled, skipped = compared.change, replace(compared, found=whole).change
+    campaign = work.visits["campaign"].to_numpy()[work.survey.visit_of_core]
+    shares = pd.Series(bridged).groupby(campaign).mean()
+    text = (
+        f"Within the depth, {listing(f'{share:.0%}' for share in shares)} of the cores of the "
+        "campaigns in turn have a part with no value, which the layers beside it would fill. The "
+        f"change is {with_interval(filled, compared.target.symbol, '+')} with those cores"
+    )
+    choices = (
+        answer("Leave them out.", partial_cores="skip"),
+        answer("Fill them.", partial_cores="fill"),
+    )
+    if np.isnan(skipped.se):
+        if np.ptp(shares) > 0.25:
+            ask(Question("partial-cores", f"{text}, and too few are whole.", choices[1:]))
+    elif abs(filled.value - skipped.value) > max(filled.se, skipped.se) + 1e-9 or (
+        _is_change(filled) and not _is_change(skipped) and np.ptp(shares) > 0.1
+    ):
+        text += f", and {with_interval(skipped, compared.target.symbol, '+')} without."
+        ask(Question("partial-cores", text, choices))
+    return compared
+
+
+def _is_change(mean: Mean) -> bool:
+    """Whether the interval leaves out zero. Rounding alone can part two equal campaigns."""
+    low, high = mean.interval
+    return low > 1e-9 or high < -1e-9
 
 
 def _designs(options: ChangeOptions, first: Design) -> list[Design]:
@@ -172,6 +216,13 @@ class Comparison:
         """The project's sites, and then any control sites."""
         groups = range(len(self.work.revisited))
         return [Panel.of(self.work, self.values, self.found.draws, bool(at)) for at in groups]
+
+    @property
+    def change(self) -> Mean:
+        """The region's change from the first campaign to the last, or NaN without any value."""
+        if not all(len(panel.visit) for panel in self.panels):
+            return Mean(np.nan, np.nan)
+        return self._changes(self.values, 0, -1)[0]
 
     def result(self) -> Change:
         """The tables and their words."""
@@ -340,19 +391,18 @@ class Comparison:
         return self.target.at(filled).label
 
     def _verdict(self, mean: Mean) -> str:
-        low, high, unit = *mean.interval, self.target.symbol
+        unit = self.target.symbol
         amount = with_interval(mean, unit, "+") + " beyond that of the control" * (
             len(self.panels) > 1
         )
-        # Rounding alone can part two equal campaigns.
-        if low <= 1e-9 and high >= -1e-9:
+        if not _is_change(mean):
             return (
                 f"No change can be told from noise: the estimate is {amount}, and at that level it "
                 f"would have to lie over {number(mean.margin, mean.se)} {unit} from zero."
             )
         return (
-            f"There is a {'gain' if low > 0 else 'loss'}: the change is {amount}. That interval "
-            "leaves out zero, which happens in one survey in ten if nothing has changed."
+            f"There is a {'gain' if mean.value > 0 else 'loss'}: the change is {amount}. That "
+            "interval leaves out zero, which happens in one survey in ten if nothing has changed."
         )
 
     def _amounts(self, mean: Mean, trend: Mean, years: float) -> Iterator[str]:
@@ -393,7 +443,13 @@ class Comparison:
         else:
             sites = f"{sizes[0]:,} and {sizes[1]:,} sites"
             yield f"The campaigns, of {sites}, are taken as independent. {design.statement}"
-        if np.isfinite(deduction := region.get("deduction_percent", np.nan)):
+        if project.is_revisited and len({*(project.visit >= 0).sum(axis=0), sizes[0]}) > 1:
+            yield (
+                "The campaigns' means are of different sets of sites, so their differences are "
+                "not the changes, which compare the same sites."
+            )
+        deduction = region.get("deduction_percent", np.nan)
+        if np.isfinite(deduction) and _is_change(self.change):
             effect = "lowers the gain" if region["change"] > 0 else "enlarges the loss"
             after = f"{number(region['change_after_deduction'], region['se'], '+')} {unit}"
             yield f"VM0042's deduction for uncertainty {effect} by {deduction:.1f} %, to {after}."

@@ -16,7 +16,7 @@ _FAINT = "#9A9A9A"
 
 
 def change_figure(
-    campaigns: pd.DataFrame, sites: pd.DataFrame, table: pd.DataFrame, heading: str
+    campaigns: pd.DataFrame, sites: pd.DataFrame, table: pd.DataFrame, heading: str, unit: str
 ) -> Figure:
     """The means among the sites on the left, and the changes with their intervals on the right.
 
@@ -37,12 +37,15 @@ def change_figure(
         else:
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.margins(x=0.08)
+        axes.set_ylabel(unit)
     for axes in strata:
         rows = np.arange(len(table))[::-1]
         axes.axvline(0, color=_FAINT, linewidth=0.8)
         axes.hlines(rows, table["change_p05"], table["change_p95"], "#9CCBE6", linewidth=5)
         axes.scatter(table["change"], rows, 24, PALETTE[0], zorder=3)
         axes.set_yticks(rows, [shortened(str(name), 20) for name in table["zone"]])
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+        axes.set_xlabel(unit)
         axes.set_title("From the first campaign to the last", size=10)
     return figure
 
@@ -57,7 +60,10 @@ def _levels(axes: Axes, region: pd.DataFrame, sites: pd.DataFrame, times: np.nda
     axes.scatter(
         at, sites["value"], 7, _FAINT, alpha=min(2 * alpha, 0.8), linewidths=0, label="Each site"
     )
-    _with_intervals(axes, times, region, "mean", PALETTE[0], "Mean, with its 90 % interval")
+    # A line between the means of different sets of sites would show a change that is none.
+    visits = sites.groupby("site").size()
+    line = "none" if visits.max() > 1 and visits.min() < len(region) else "-"
+    _with_intervals(axes, times, region, "mean", "Mean, with its 90 % interval", line)
     if "control_mean" in region:
         axes.plot(
             times,
@@ -74,14 +80,16 @@ def _changes(axes: Axes, region: pd.DataFrame, times: np.ndarray, has_control: b
     axes.axhline(0, color=_FAINT, linewidth=0.8)
     shown = region.fillna({f"change_from_first{end}": 0 for end in ("", "_p05", "_p95")}, limit=1)
     label = f"Change{' beyond that of the control' * has_control}, with its 90 % interval"
-    _with_intervals(axes, times, shown, "change_from_first", PALETTE[0], label)
+    _with_intervals(axes, times, shown, "change_from_first", label, "-")
     axes.set_title("Change from the first campaign", size=10)
     axes.legend(frameon=False, fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.09))
 
 
 def _with_intervals(
-    axes: Axes, times: np.ndarray, table: pd.DataFrame, column: str, colour: str, label: str
+    axes: Axes, times: np.ndarray, table: pd.DataFrame, column: str, label: str, line: str
 ) -> None:
     margins = (table[f"{column}_p95"] - table[column]).clip(lower=0)
     style: dict[str, Any] = {"marker": "o", "capsize": 4, "linewidth": 2, "zorder": 3}
-    axes.errorbar(times, table[column], margins, color=colour, label=label, **style)
+    axes.errorbar(
+        times, table[column], margins, color=PALETTE[0], label=label, linestyle=line, **style
+    )

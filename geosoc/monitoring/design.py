@@ -16,7 +16,7 @@ from geosoc.core.compute import Compute
 from geosoc.core.errors import GeosocError, counted, listing
 from geosoc.core.feedback import caveat
 from geosoc.grid import LONLAT
-from geosoc.io.tables.cells import label_key, readings
+from geosoc.io.tables.cells import label_key
 from geosoc.maps.zonal.result import WHOLE_REGION
 from geosoc.monitoring.estimators import FEWEST_SITES, Mean, weighted
 from geosoc.monitoring.footprint import Footprint
@@ -124,14 +124,11 @@ class Design:
                 hectares=np.full(len(names), np.nan),
                 statement=self.statement + text,
             )
-        given = pd.Series(
-            [readings(text).get(".", readings(text).get(",")) for text in named["area"]],
-            dtype=float,
-        )
+        given = pd.Series(named["area"].to_numpy(), dtype=float)
         areas = given.groupby(positions(names, named["stratum"].to_numpy())).agg(["min", "max"])
         if not (is_clear := (areas["min"] == areas["max"]) & (areas["min"] > 0)).all():
             raise GeosocError(
-                "--stratum-area must give each stratum one area in hectares, but it does not for "
+                "--stratum-area must give each stratum one area, but it does not for "
                 f"{listing(np.array(names)[~is_clear])}."
             )
         hectares = areas["min"].to_numpy()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -123,6 +123,9 @@ class Fieldwork:
         """Each visit's value: the mean of its cores."""
         survey = self.survey
         cores = core_values(survey, depth, options.part(SampleOptions))
+        if getattr(options, "partial_cores", None) == "skip":
+            reason = "a part of the depth has no value"
+            cores = replace(cores, problems=np.where(cores.bridged, reason, cores.problems))
         usable, visit = cores.problems == "", survey.visit_of_core
         values = survey.core_means(np.where(usable, cores.values, np.nan), visit)
         counts = np.bincount(visit, usable * survey.cores["replicates"]).astype(np.intp)

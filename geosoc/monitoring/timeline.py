@@ -1,27 +1,32 @@
 """When each campaign took place."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from geosoc.commands.monitoring import ChangeOptions
 from geosoc.core.arrays import Float64
-from geosoc.core.errors import GeosocError, counted
+from geosoc.core.errors import GeosocError, counted, listing
 from geosoc.core.feedback import caveat
 from geosoc.core.questions import Question, answer, ask, matters, relative_change
 from geosoc.monitoring.fieldwork import Fieldwork
 from geosoc.samples.dates import date_readings
+from geosoc.samples.doubts import ask_unless_confirmed, confirmable
 
 #: Days and months may be told apart in two ways, if that changes the time by less than this share.
 _MOST_DOUBT = 0.01
 #: A date is odd if it lies more than this many years beyond the middle half of its campaign's.
 _ODD_YEARS = 1.5
+#: Control sites may be sampled this many years before or after the project's.
+_SEASON_YEARS = 0.5
 
 
 def campaign_years(work: Fieldwork, options: ChangeOptions) -> Float64:
     """Each campaign's mean date in decimal years, or NaN. With ``--years``, the first is at 0."""
     count, visits = len(work.names), work.visits[~work.visits["is_control"]]
+    _question_control_dates(work, options)
     if options.years:
         if count > 2:
             raise GeosocError(f"--years is for two campaigns. For {count}, give their --date.")
@@ -47,6 +52,24 @@ def campaign_years(work: Fieldwork, options: ChangeOptions) -> Float64:
         )
         return np.full(count, np.nan)
     return _in_order(np.mean(found, axis=0), work)
+
+
+def _question_control_dates(work: Fieldwork, options: ChangeOptions) -> None:
+    """Control sites stand for what would have happened anyway only over the project's own years."""
+    visits = work.visits
+    if not visits["is_control"].any() or not any(visits["date"]):
+        return
+    dates = pd.Series(date_readings(visits["date"].to_numpy(object), serials=True)[0])
+    years = dates.groupby([visits["campaign"], visits["is_control"]]).median().unstack().dropna()
+    apart = (years[True] - years[False]).abs()
+    if len(years) and apart.max() > max(_SEASON_YEARS, 0.1 * np.ptp(years[False])):
+        project, control = (listing(f"{year:.1f}" for year in years[one]) for one in (False, True))
+        finding = (
+            f"The project's sites were sampled in {project}, and the control sites in {control}. "
+            "So the controls' change is not that of the same years."
+        )
+        question = confirmable("dates", finding, "Subtract it all the same.")
+        ask_unless_confirmed(replace(question, code="control-dates"), options.confirm)
 
 
 def _means(

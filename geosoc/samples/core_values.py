@@ -26,6 +26,8 @@ class CoreValues:
     ----------
     stopped
         The cores that end on rock above the bottom of the depth.
+    bridged
+        The cores with a part of the depth above their end that has no value.
     density
         For a stock that is computed, what went into each layer's.
     """
@@ -35,6 +37,7 @@ class CoreValues:
     problems: Problems
     facts: SurveyFacts
     stopped: Mask
+    bridged: Mask
     density: CarbonDensity | None = None
 
 
@@ -50,22 +53,21 @@ def core_values(survey: Survey, depth: Depth | None, options: SampleOptions) -> 
     elif target.property.summable and survey.has_horizons:
         layers = published_density(survey)
     if survey.has_horizons:
-        values, problems, continued, stopped = harmonise(survey, layers, target, options)
+        values, problems, continued, stopped, bridged = harmonise(survey, layers, target, options)
         facts = SurveyFacts(int(np.sum(problems == "")), int(continued.sum()), int(stopped.sum()))
         assert depth is not None
-        note(
-            f"The equal-area spline harmonises {counted(facts.harmonised, 'profile')} to "
-            f"{depth_label(depth)}."
-        )
+        if (survey.layers[["top", "bottom"]] != depth).any(axis=None):
+            count = counted(facts.harmonised, "profile")
+            note(f"The equal-area spline harmonises {count} to {depth_label(depth)}.")
     else:
         values = layers.values * (np.ptp(depth) if depth and density else 1)
         problems = first_problem((np.isnan(values), "bulk density is missing or impossible"))
-        facts, stopped = SurveyFacts(), np.zeros(len(values), bool)
+        facts, (stopped, bridged) = SurveyFacts(), np.zeros((2, len(values)), bool)
     if density:
         used = survey.in_depth(depth) & np.isfinite(density.values)
         used &= (problems == "")[survey.layers["core"]]
         facts = _with_density(facts, survey, density, used) if used.any() else facts
-    return CoreValues(target, values, problems, facts, stopped, density)
+    return CoreValues(target, values, problems, facts, stopped, bridged, density)
 
 
 def _is_none(survey: Survey) -> bool:

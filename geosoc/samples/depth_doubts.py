@@ -12,8 +12,9 @@ from geosoc.core.arrays import Float64, Index, Mask
 from geosoc.core.depth import Depth, depth_label, depth_text
 from geosoc.core.errors import counted, listing
 from geosoc.core.questions import Answer, Question, answer, ask, correction, matters
+from geosoc.core.target import named_by
 from geosoc.samples.columns import Column
-from geosoc.samples.depths import in_cm, is_range, sampled_depth_columns
+from geosoc.samples.depths import OPEN_THICKNESS, in_cm, is_range, sampled_depth_columns
 from geosoc.samples.profiles import Profiles
 
 #: A survey samples at a few set depths, which lie within this many cm.
@@ -22,10 +23,14 @@ _FEW_DEPTHS, _DEEPEST = 6, 300
 _SUBSOIL = re.compile(r"\d?[BC][a-zBC]{0,3}\d?|(?i:sub(-?soil|-?surface)?)")
 _TOPSOIL = re.compile(r"\d?A[a-z]{0,3}\d?|(?i:top(-?soil)?|surface)")
 _SIGNIFICANCE = 0.005
+_USUAL_BOTTOMS = (15, 20, 25, 30, 40)
 
 
-def question_sampled_depth(columns: Sequence[Column], values: Float64, depth: Depth | None) -> None:
+def question_sampled_depth(
+    columns: Sequence[Column], values: Float64, depth: Depth | None, is_stock: bool
+) -> None:
     """In a table without horizons, ask about a column that shows other depths at other sites."""
+    is_stated = depth is not None and depth[1] in possible_depths(columns).values()
     for column in columns:
         is_declared = column.name in sampled_depth_columns(column.table)
         few = len(column.labels) <= 2 * _FEW_DEPTHS
@@ -37,7 +42,9 @@ def question_sampled_depth(columns: Sequence[Column], values: Float64, depth: De
             )
         else:
             question = _of_words(column, values, is_declared) if few else None
-        if question:
+        if question := question or (
+            _of_constant(column, depth, is_stock) if few and not is_stated else None
+        ):
             ask(question)
 
 
@@ -97,6 +104,9 @@ def question_horizons(
 def _of_ranges(column: Column, values: Float64, depth: Depth | None) -> Question | None:
     """Ranges such as 0-30 are depths if the values fall with them, or if all start at 0."""
     top, bottom = in_cm(column.table, [column.name], None)[0].T
+    # A range that is open, as in "> 20 cm", has only its top.
+    top = np.where(np.isnan(top), in_cm(column.table, [column.name] * 2, None)[0][:, 0], top)
+    bottom = np.where(np.isnan(bottom), top + OPEN_THICKNESS, bottom)
     if np.isnan(top).all() or not (np.nanmin(bottom) >= 5 and np.nanmax(bottom) <= _DEEPEST):
         return None
     choices = [answer("It is the depth that was sampled.", top=column.name, bottom=column.name)]
@@ -146,6 +156,32 @@ def _of_numbers(
             column, f"do not all lie in {depth_label(depth)}", choices * (usual > depth[0])
         )
     return None
+
+
+def _of_constant(column: Column, depth: Depth | None, is_stock: bool) -> Question | None:
+    """One round length in most rows, under any header, may be the depth of the samples.
+
+    A number with no unit is weaker evidence. It counts for a stock, which grows with the depth.
+    """
+    if depth is None or column.dates is not None or not re.match(r"\d", column.labels[0]):
+        return None
+    lengths, unit = in_cm(column.table, [column.name] * 2, None)
+    counts = pd.Series(lengths[:, 0]).value_counts()
+    if counts.empty or counts.iloc[0] < (0.5 if unit else 0.9) * len(lengths):
+        return None
+    usual = float(counts.index[0])
+    is_other = usual > depth[0] and abs(usual - depth[1]) > 0.1 * np.ptp(depth)
+    if unit:
+        is_length = 10 <= usual <= 100 and not usual % 5
+    else:
+        is_known = column.table.stated_unit(column.name) or named_by(column.name)
+        is_length = is_stock and usual in _USUAL_BOTTOMS and not is_known
+    if not (is_other and is_length):
+        return None
+    if np.isclose(usual, np.mean(depth)) or np.isclose(usual, np.ptp(depth)):
+        return None  # It is the middle or the thickness.
+    own = correction("Map the depth that was sampled.", depth=depth_text((depth[0], usual)))
+    return _question(column, f"may not be of {depth_label(depth)}", [own])
 
 
 def _of_words(column: Column, values: Float64, is_declared: bool) -> Question | None:

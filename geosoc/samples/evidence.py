@@ -20,12 +20,14 @@ from geosoc.core.questions import Question
 from geosoc.core.target import Target
 from geosoc.samples import depth_doubts, value_doubts
 from geosoc.samples.columns import Column, read_columns
+from geosoc.samples.date_doubts import years_question
 from geosoc.samples.doubts import ask_unless_confirmed, confirmable
 from geosoc.samples.groups import firsts, merged, numbered
 from geosoc.samples.left_out import Problems
 from geosoc.samples.mixtures import Mixtures
 from geosoc.samples.profiles import NO_HORIZONS, ORPHAN, REPEATED, Profiles
 from geosoc.samples.purpose import Purpose
+from geosoc.samples.row_units import ORGANIC_MATTER
 from geosoc.samples.selection import UNSELECTED
 from geosoc.samples.sites import Sites, question_sites, same_place, with_suspected
 from geosoc.samples.survey import FOR_THE_MODEL
@@ -122,7 +124,9 @@ class Evidence:
         metres = profiles.points.metres()[cores]
         typical, heads = self._topsoil(values, measured, core, len(cores))
         sites = with_suspected(sites, metres, self.columns(heads), typical, purpose.drawn)
-        near = merged(sites.suspected, same_place(metres))[core]
+        is_settled = "sites" in options.confirm or options.site_radius is not None
+        known = merged(sites.site, same_place(metres))
+        near = (known if is_settled else merged(sites.suspected, known))[core]
         top = self._holding(measured, near, profiles.depth[0] if profiles.depth else 0)
         rows, group = measured[top], numbered(near[top])
         is_mixed, campaign = False, np.zeros(len(cores), np.intp)
@@ -131,15 +135,22 @@ class Evidence:
             others = [name for name in profiles.columns if self.roles.get(name) != FOR_THE_MODEL]
             group = numbered(group, *(c.level for c in read_columns(profiles, rows, others)))
             joining = None if options.site or purpose.planned else sites.joining
-            found = Mixtures(group, values[rows], profiles, joining, purpose.compares, options)
+            only_near = bool(near.max() < known.max())
+            found = Mixtures(
+                group, values[rows], profiles, joining, only_near, purpose.compares, options
+            )
             is_mixed, campaign[core[top]] = found.question(self.columns(rows), self.ignored)
         if not (purpose.planned or is_mixed):
             question_sites(sites, metres, typical, profiles.cores.name, purpose.drawn, options)
+        if not (is_mixed or purpose.compares or "replicates" in options.confirm):
+            self._ask(years_question(self._unused(heads), typical, metres, purpose.drawn))
         possible = {}
         if profiles.has_horizons:
             depth_doubts.question_horizons(profiles, measured, near, values[measured], options)
         elif not is_mixed:
-            depth_doubts.question_sampled_depth(self._unused(heads), typical, profiles.depth)
+            depth_doubts.question_sampled_depth(
+                self._unused(heads), typical, profiles.depth, options.computes_stock
+            )
             possible = depth_doubts.possible_depths(self._unused(heads))
         return Structure(sites, is_mixed, campaign, possible)
 
@@ -153,6 +164,8 @@ class Evidence:
             options.organic_matter or profiles.has_horizons
         )
         columns, own = self._unused(heads), replace(target, unit=given.unit)
+        if not any(text.endswith(ORGANIC_MATTER) for text in options.row_unit):
+            self._ask(value_doubts.matter_question(as_given, columns, own, options.organic_matter))
         if not is_mixed and self._ask(
             value_doubts.groups_question(as_given, columns, own, as_written)
         ):

@@ -1,7 +1,7 @@
 """Bulk density and coarse fragments, as they are given: by a column, layers, a map or a number."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -22,6 +22,7 @@ from geosoc.io.tables.cells import folded, readings
 from geosoc.samples.doubts import ask_unless_confirmed, confirmable
 from geosoc.samples.profiles import Profiles
 from geosoc.samples.spline import Horizons
+from geosoc.samples.survey import Survey
 from geosoc.stack.sampling import sample
 from geosoc.stack.store import Stack
 
@@ -30,10 +31,14 @@ _MOST_IMPOSSIBLE_SHARE = 0.2
 #: Conventional headers of coarse fragments. No values tell them from another percentage.
 _STONES = re.compile(
     r"(?i)ston(e|iness)|gravel|grava|gravier|cascalho|s[kq]u?elett|scheletro|pedreg|stein|caillou"
-    r"|(coarse|rock).?(fra?g|mat)|frag.?(vol|wt)|(?<![a-z])(crf(vol)?|cfvo|cf|coarse)(?![a-z])(?!.?s[ai])"
+    r"|(coarse|rock).?(fra?g|mat|vol|cont|pct|perc)|frag.?(vol|wt|men)|(>|gt|over).?2.?mm|wpg2"
+    r"|(?<![a-z])(crf(vol)?|cfvo|cf|coarse|rocks?|eg|sten(en)?|kies|kiv\w*|ta[sş]\w*)(?![a-z])(?!.?s[ai])"
+    r"|l[eé]m\w*.?gr[ou]|pi[ea](rr|tr|dr)|pedra|ghiai|grob(bod|ant)|grind|szkielet|kamien|[żz]wir"
+    r"|[çc]ak[ıi]l|kerikil|batu|камен|щеб[ен]|скелет|грави|[砾礫]|자갈"
 )
 _BY_WEIGHT = re.compile(
     r"(?<![a-z])(w/w|m/m|wt|w|weight|mass(e|ic|ique)?|gew\w*|peso|poids|grav(im\w*)|k?g/(100)?k?g)(?![a-z])"
+    r"|wpg2|pond[eé]ra|massa|wagow|hmotn|vikt|a[gğ][ıi]rl|масс|вес|[重质質]量"
 )
 _OF_STONES = re.compile(
     r"%|‰|per ?(cent|mille?)|pct|fraction|vol\w*|by|v/v|[cd]?m3|[<>]? ?\d+ ?mm|[\W\d_]"
@@ -130,6 +135,20 @@ def read_stones(
     return stones, False
 
 
+def refuse_blank_columns(surveys: Sequence[Survey], options: SampleOptions) -> None:
+    """A column of densities or stones may be blank in some campaigns, but not in all."""
+    for name, kind, header in (
+        ("density", _DENSITY, options.bulk_density),
+        ("stones", _COARSE, options.coarse_fragments),
+    ):
+        is_column = getattr(surveys[0].stock_inputs, name) == "column"
+        if is_column and all(survey.layers[name].isna().all() for survey in surveys):
+            raise GeosocError(
+                f"Column '{header}' of {surveys[0].layer_table.name} ({kind.option}) has no number "
+                "for any sample."
+            )
+
+
 def _is_stony(percent: Float64) -> bool:
     return bool(np.nansum(percent) / len(percent) > 100 * RESULT_TOLERANCE)
 
@@ -168,6 +187,8 @@ def _read(
         f"{where} ({kind.option})",
     )
     given = values[np.isfinite(values)]
+    if not len(given) and origin == "column":
+        return Factor.unknown(len(values))._replace(source=origin, header=header)
     if not len(given):
         raise GeosocError(f"{where} has no number for any sample.")
 

@@ -41,12 +41,15 @@ class Harmonised(NamedTuple):
     ----------
     continued, stopped
         The cores that end early, by what is taken to lie below them: soil or rock.
+    bridged
+        The cores with a part of the depth above their end that has no value.
     """
 
     values: Float64
     problems: Problems
     continued: Mask
     stopped: Mask
+    bridged: Mask
 
 
 class _Coverage(NamedTuple):
@@ -57,6 +60,7 @@ class _Coverage(NamedTuple):
     deepest: Float64
     reached_share: Float64
     too_shallow: Mask
+    bridged: Mask
     rules: dict[str, Mask]
 
 
@@ -127,7 +131,7 @@ def harmonise(
         _question_blanks(int(has_blank.sum()), usual, other, target)
     if (stopped | continued).any():
         caveat("stock" if summed else "depth", f"{early} {_below(stopped, continued)}")
-    return Harmonised(found, covered.problems, continued, stopped)
+    return Harmonised(found, covered.problems, continued, stopped, covered.bridged & kept)
 
 
 _ROCK_CHOICES = (
@@ -211,7 +215,8 @@ def _coverage(horizons: Horizons, depth: Depth, rock: Float64, target: Target) -
         # Rock holds no stock, and leaving such sites out would overstate the map.
         bare = (wanted == 0) & (np.isfinite(last) | (rock == 0))
         problems[bare], reached[bare], too_shallow[bare] = "", 1, False
-    return _Coverage(problems, bottom, last, reached, too_shallow, rules)
+    bridged = (first > top) | (measured < spanned)
+    return _Coverage(problems, bottom, last, reached, too_shallow, bridged, rules)
 
 
 def _check_reach(covered: _Coverage, depth: Depth, name: str) -> None:

@@ -60,6 +60,8 @@ class Mixtures:
     ----------
     joining
         Where the sites are only suspected, the answer that declares them.
+    only_near
+        Whether some of the sites rest on nearness alone.
     compares
         Whether the command can compare campaigns.
     """
@@ -68,6 +70,7 @@ class Mixtures:
     values: Float64
     profiles: Profiles
     joining: Answer | None
+    only_near: bool
     compares: bool
     options: SampleOptions
 
@@ -169,6 +172,8 @@ class Mixtures:
         pooled = answer("Pool them as replicates.", **pooling)
         if self.joining and not self.joining.blanks:
             pooled = replace(pooled, options={**pooled.options, **self.joining.options})
+        if self.only_near:
+            choices.append(answer("They only lie near, and each is a site.", confirm="sites"))
         return *choices, pooled
 
 

@@ -22,6 +22,8 @@ class Purpose:
         False if the samples need no coordinates.
     compares
         The command compares campaigns, and has the option ``--campaign``.
+    is_campaign
+        It is one campaign of several, which may have measured what this one did not.
     only
         Further conditions on the rows, such as those of one campaign.
     date, stratum, area
@@ -33,6 +35,7 @@ class Purpose:
     planned: bool = False
     needs_places: bool = True
     compares: bool = False
+    is_campaign: bool = False
     only: Sequence[Sequence[Condition]] = ()
     date: str | None = None
     stratum: str | None = None

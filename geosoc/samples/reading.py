@@ -1,5 +1,6 @@
 """The one reader of surveys. It gives each column its role, and asks about every doubt."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -10,7 +11,7 @@ import pandas as pd
 
 from geosoc.commands.samples import SampleOptions
 from geosoc.core import limits
-from geosoc.core.arrays import Index, Mask, Texts
+from geosoc.core.arrays import Float64, Index, Mask, Texts
 from geosoc.core.errors import NotEnoughDataError, counted
 from geosoc.core.feedback import caveat
 from geosoc.core.questions import asking
@@ -20,7 +21,7 @@ from geosoc.io.tables import Table, TableSource, read_table
 from geosoc.samples.dates import DATE_HEADERS
 from geosoc.samples.depths import OPEN_THICKNESS
 from geosoc.samples.evidence import Evidence, Structure
-from geosoc.samples.factors import read_density, read_stones
+from geosoc.samples.factors import read_density, read_stones, refuse_blank_columns
 from geosoc.samples.groups import firsts, numbered
 from geosoc.samples.left_out import LeftOut, Problems, either, first_problem
 from geosoc.samples.points import NO_COORDINATES, UNKNOWN_CRS, Points, has_points, place_rows
@@ -43,6 +44,12 @@ from geosoc.stack.store import Stack, StackSource, open_stack
 
 _FOR_A_MAP = Purpose()
 _OPTIONS = {"date": "--date", "stratum": "--strata", "area": "--stratum-area"}
+_HECTARES = {
+    r"hectare|(?<![a-z])ha(?![a-z])": 1,
+    r"acre|(?<![a-z])ac(?![a-z])": 0.40468564224,
+    r"km\W?[2²]|sq\w*\W?_?k(m|ilo)": 100,
+    r"(?<![a-z])(m\W?[2²]|sq\w*\W?_?m(et\w+)?)(?![a-z])": 1e-4,
+}
 
 
 def read_survey(
@@ -68,7 +75,10 @@ def read_survey(
     """
     with asking():
         opened = None if stack is None else open_stack(stack)
-        return _Reader(read_tables(source, options), options, opened, purpose).survey()
+        survey = _Reader(read_tables(source, options), options, opened, purpose).survey()
+        if not purpose.is_campaign:
+            refuse_blank_columns([survey], options)
+        return survey
 
 
 def read_tables(source: TableSource, options: SampleOptions) -> list[Table]:
@@ -99,6 +109,16 @@ def read_tables(source: TableSource, options: SampleOptions) -> list[Table]:
     limits.check(len(tables[0]), limits.SAMPLES, f"rows in {tables[0].name}", "Thin them out.")
     tables[-1].column(options.target, "--target")
     return tables
+
+
+def _hectares(table: Table, column: str) -> Float64:
+    """A column of areas, in the unit that its header or a row of units states."""
+    stated = f"{table.stated_unit(column)} {column}".casefold()
+    sizes = (size for pattern, size in _HECTARES.items() if re.search(pattern, stated))
+    size = next(sizes, 1)
+    if size != 1:
+        caveat("totals", f"The areas of '{column}' are converted at {size:g} ha each.")
+    return table.numbers(column) * size
 
 
 class _Reader:
@@ -167,6 +187,7 @@ class _Reader:
                 "value": np.where(measured, read.values, np.nan)[rows],
                 "density": density.values[rows],
                 "stones": stones.values[rows],
+                "by_weight": by_weight,
                 "odd_density": density.impossible[rows],
                 "table": profiles.layers.name,
                 "row": profiles.layers.rows[rows],
@@ -182,7 +203,7 @@ class _Reader:
         return replace(
             survey,
             layer_table=profiles.layers.take(rows),
-            stock_inputs=StockInputs(density.source, stones.source, by_weight),
+            stock_inputs=StockInputs(density.source, stones.source),
             left_out=left_out,
         )
 
@@ -342,6 +363,8 @@ class _Reader:
             return np.full(len(profiles.cores), "", object)
         table, column, rows = profiles.by_core(name, _OPTIONS[role])
         self.roles[column] = role
+        if role == "area":
+            return np.array([f"{one:.12g}" for one in _hectares(table, column)], object)[rows]
         return table.labels(column, literal=role == "stratum")[rows]
 
     def _all_roles(self) -> dict[str, str]:

@@ -18,6 +18,9 @@ from geosoc.samples.doubts import ask_unless_confirmed, confirmable
 from geosoc.samples.profiles import Profiles
 from geosoc.samples.selection import Condition
 
+#: What ``--row-unit`` takes, in place of a unit, for rows that hold organic matter.
+ORGANIC_MATTER = "organic-matter"
+
 
 def unit_sizes(
     profiles: Profiles,
@@ -32,10 +35,11 @@ def unit_sizes(
     ``sizes`` are those that the cells of ``numbers`` state themselves.
     """
     measured, roles = target.property, {}
+    is_matter, by_option = np.zeros(len(sizes), bool), False
     for text in options.row_unit:
         condition, _, spelt = text.rpartition(":")
         unit = measured.unit_spelt(spelt)
-        if not condition or unit is None:
+        if not condition or (unit is None and spelt != ORGANIC_MATTER):
             raise GeosocError(
                 f"--row-unit must be like lab=B:g/kg, with a unit of {listing(measured.units)}, "
                 f"not '{text}'."
@@ -45,8 +49,12 @@ def unit_sizes(
         rows = chosen.met_by(table.labels(name), table)[at]
         if not rows.any():
             note(f"No row of {table.name} that is read meets --row-unit '{text}'.")
-        sizes, roles[name] = np.where(rows, measured.scale(unit), sizes), "unit"
-    if not options.row_unit and (column := _unit_column(profiles, target, used, options)):
+        roles[name] = "unit"
+        if unit is None:
+            is_matter |= rows
+        else:
+            sizes, by_option = np.where(rows, measured.scale(unit), sizes), True
+    if not by_option and (column := _unit_column(profiles, target, used, options)):
         found = _column_sizes(column, numbers, target, options)
         if found is not None:
             sizes, roles[column.name] = np.where(np.isnan(sizes), found, sizes), "unit"
@@ -55,6 +63,18 @@ def unit_sizes(
         source = f"as '{next(iter(roles))}' says" if roles else "as their cells say"
         text = f"'{target.name}' has {counted(others.sum(), 'value')} in another unit, {source}."
         caveat("samples", f"{text} They are converted to {target.unit}.")
+    if is_matter.any():
+        if options.organic_matter:
+            raise GeosocError(
+                "Give --organic-matter for all rows or --row-unit for some, not both."
+            )
+        own = np.where(np.isnan(sizes), measured.scale(target.unit), sizes)
+        sizes = np.where(is_matter, own / units.ORGANIC_MATTER_FACTOR, sizes)
+        caveat(
+            "samples",
+            f"'{target.name}' is organic matter in {counted(is_matter.sum(), 'row')}, where it is "
+            f"divided by {units.ORGANIC_MATTER_FACTOR}.",
+        )
     return sizes, {name: role for name, role in roles.items() if name != target.name}
 
 

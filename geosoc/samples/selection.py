@@ -46,14 +46,21 @@ class Condition(NamedTuple):
         are_dates = any(map(is_date, distinct[:100]))
         if self.sign in _COMPARISONS:
             if is_date(self.value) or are_dates:
-                values = date_readings(distinct)[0]
-                [limit] = date_readings(np.array([self.value], object))[0]
+                # The limit is read as the cells are, with the day first or the month first.
+                found = date_readings(np.append(distinct, self.value))
+                found = [np.floor(each) if _YEAR.fullmatch(self.value) else each for each in found]
             else:
-                values = table.parse(distinct.tolist(), self.column)
                 limit = readings(self.value).get(".", np.nan)
-            if np.isnan(limit):
+                found = [np.append(table.parse(distinct.tolist(), self.column), limit)]
+            if np.isnan(found[0][-1]):
                 raise GeosocError(f"'{self.column}' cannot be compared with '{self.value}'.")
-            return np.asarray(_COMPARISONS[self.sign](values, limit))[which]
+            met = [_COMPARISONS[self.sign](each[:-1], each[-1]) for each in found]
+            if not np.array_equal(met[0], met[-1]):
+                raise GeosocError(
+                    f"The dates of '{self.column}' do not show whether the day or the month comes "
+                    f"first, and so which lie before {self.value}. Write them as 2030-04-25."
+                )
+            return np.asarray(met[0])[which]
         wanted = label_key(self.value)
         keys = map(label_key, distinct)
         hits = np.array([key == wanted or fnmatchcase(key, wanted) for key in keys], bool)

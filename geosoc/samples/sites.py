@@ -49,6 +49,7 @@ _SEPARATION = 3
 _FEWEST_SITES, _MOST_CORES = 4, 30
 #: Coordinates that are rounded to this many metres or more may put two sites in one place.
 _COARSE_METRES = 50
+_APART = "Each is a sample of the map. geosoc estimate would ask, if its standard error moves."
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,6 +185,10 @@ def question_sites(
         )
         confirmation = "Each is a site of its own."
     else:
+        if sites.joining and not sites.is_declared:
+            caveat(
+                "samples", f"Some samples of {name} may be of one site: {sites.evidence}. {_APART}"
+            )
         return
     (mean, se), (other_mean, other_se) = (
         mean_and_error(group_means(values, g)) for g in (units, other)
@@ -193,7 +198,8 @@ def question_sites(
     is_noise = not drawn and not sites.columns and abs(mean - other_mean) < se / 2
     if is_noise or not matters(mean, other_mean, *errors):
         if sites.joining and not options.site:
-            caveat("samples", f"{finding} Each counts as a site, which hardly moves the mean.")
+            outcome = "Each counts as a site, which hardly moves the mean." if drawn else _APART
+            caveat("samples", f"{finding} {outcome}")
         return
     finding += (
         f" The mean is {mean:.4g} with a standard error of {se:.2g} as the table is read, and "

@@ -67,9 +67,12 @@ def carbon_density(survey: Survey, pedotransfer: str | None) -> CarbonDensity:
         measured = _from_groups(survey, layers["density"].to_numpy(), layers["core"].to_numpy())
         estimated, function = estimate_density(pedotransfer, percent, measured)
     filled, share = np.where(np.isnan(density), estimated, density), np.nan_to_num(stones) / 100
-    if survey.stock_inputs.by_weight:
-        # In a mass of 1, the stones take up w / 2.65 and the fine earth (1 − w) / its density.
-        share = share * filled / (share * filled + (1 - share) * STONE_DENSITY)
+    # Campaigns may differ in their basis, and a share that is borrowed keeps that of its source.
+    basis = layers["by_weight"].where(layers["stones"].notna()).to_numpy(np.float64)
+    by_weight = np.nan_to_num(_from_the_site(survey, basis)[0]) if np.nansum(basis) else 0.0
+    # In a mass of 1, the stones take up w / 2.65 and the fine earth (1 − w) / its density.
+    converted = share * filled / (share * filled + (1 - share) * STONE_DENSITY)
+    share = np.where(by_weight, by_weight * converted + (1 - by_weight) * share, share)
     return CarbonDensity(
         percent * filled * (1 - share),
         100 * filled * (1 - share),
@@ -139,7 +142,7 @@ def state_filling(survey: Survey, density: CarbonDensity, used: Mask) -> None:
                 f" Against the {len(error):,} given densities it has a bias of "
                 f"{error.mean():+z.2f} and an RMSE of {np.sqrt(np.mean(error**2)):.2f} g/cm³."
             )
-    if inputs.by_weight:
+    if survey.layers["by_weight"][used].any():
         notes.append(
             f"Stones are given by weight, and are converted to volume at {STONE_DENSITY} g/cm³."
         )

@@ -33,13 +33,10 @@ class StockInputs:
     ----------
     density, stones
         "column", "map", "constant", or '' if none is given.
-    by_weight
-        Whether the stones are a share of the weight, and not of the volume.
     """
 
     density: str = ""
     stones: str = ""
-    by_weight: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,8 +49,9 @@ class Survey:
         What the layers' values are, and the depth that was asked for or sampled.
     layers
         ``core``; ``top`` and ``bottom`` in cm; ``value``, NaN if there is none; ``density`` in
-        g/cm³ and ``stones`` in percent, NaN where they are not given; ``odd_density``, where an
-        impossible one counts as missing; and the ``table`` and data ``row`` that it came from.
+        g/cm³ and ``stones`` in percent, NaN where they are not given; whether the stones are
+        ``by_weight``, and not by volume; ``odd_density``, where an impossible one counts as
+        missing; and the ``table`` and data ``row`` that it came from.
     cores
         ``visit``, ``name``, ``x`` and ``y``; how many ``replicates`` it stands for, where the table
         does not tell those apart; the ``end`` of its layers in cm, and the

@@ -10,7 +10,7 @@ from scipy import stats
 
 from geosoc.core import units
 from geosoc.core.arrays import Float64, Index, Mask
-from geosoc.core.errors import GeosocError, listing
+from geosoc.core.errors import GeosocError, counted, listing
 from geosoc.core.feedback import caveat
 from geosoc.core.questions import Answer, Question, answer, correction, matters, relative_change
 from geosoc.core.target import PROPERTIES, SOC, Target, named_by
@@ -18,6 +18,7 @@ from geosoc.io.tables import Table
 from geosoc.samples.columns import FEW_LEVELS, Column
 from geosoc.samples.doubts import confirmable
 from geosoc.samples.groups import mean_and_error
+from geosoc.samples.row_units import ORGANIC_MATTER
 from geosoc.samples.values import Values, statements
 
 TEXTURES = ("clay", "silt", "sand")
@@ -25,7 +26,13 @@ TEXTURES = ("clay", "silt", "sand")
 #: So few odd values are no sign of a wrong unit or of a code.
 _FEW = 3
 _MOST_IMPOSSIBLE_SHARE = 0.05
-_ORGANIC_MATTER = re.compile(r"(?i)(?<![a-z])(s?om|loi|humus|organic.?matter)(?![a-z])")
+#: The names of organic matter. Its values alone look just like those of carbon.
+_ORGANIC_MATTER = re.compile(
+    r"(?i)(?<![^\W\d_])(s?om|mos?|loi|h[uú]m+us\w*|гумус\w*|pr[oó]chnic\w*|mull\w*|gl[uü]e?hverlust"
+    r"|(org\w*\W*_?(mat|sub|stof|madde|hmot)|(mat|sost|bahan)\w*\W*_?org)\w*|loss.on.ignition)"
+    r"(?![^\W\d_])|有机质|有機[質物]|腐植|유기물"
+)
+_CARBON = re.compile(r"(?i)carbon|(?<![a-z])([st]?oc|c)(?![a-z])")
 #: Groups may be in different units if their medians are ten times apart, within this factor.
 _NEAR_TENFOLD = 2
 #: Clay or silt with a higher median than this percentage may be a sand's, in g/kg.
@@ -79,6 +86,48 @@ def carbon_question(target: Target, organic_matter: bool) -> Question | None:
     finding = f"'{target.name}' is named like organic matter, which holds 58 % of carbon."
     matter = answer("It is organic matter.", organic_matter=True)
     return confirmable("carbon", finding, "It is carbon.", matter, stake=0.42)
+
+
+def matter_question(
+    values: Float64, columns: Sequence[Column], target: Target, organic_matter: bool
+) -> Question | None:
+    """Another column shows that the values, or those of some rows, are organic matter."""
+    if organic_matter or target.property not in (SOC, SOC.stock):
+        return None
+    for column in columns:
+        if (others := column.numbers) is not None:
+            both = (values > 0) & (others > 0)
+            ratios = np.quantile(values[both] / others[both], [0.1, 0.9]) if both.sum() > 9 else [0]
+            if np.allclose(ratios, units.ORGANIC_MATTER_FACTOR, rtol=0.03) and np.ptp(values[both]):
+                finding = f"'{target.name}' is 1.72 times '{column.name}', as organic matter is."
+                matter = answer("It is organic matter.", organic_matter=True)
+                return confirmable("carbon", finding, "It is carbon.", matter, stake=0.42)
+        elif len(column.labels) <= FEW_LEVELS:
+            named = [at for at, label in enumerate(column.labels) if _names_matter(label)]
+            rows = np.isin(column.level, named) & np.isfinite(values)
+            if not rows.any():
+                continue
+            carbon = np.where(rows, values / units.ORGANIC_MATTER_FACTOR, values)
+            mean, other = float(np.nanmean(values)), float(np.nanmean(carbon))
+            if matters(other, mean):
+                finding = (
+                    f"Column '{column.name}' of {column.table.name} says "
+                    f"'{column.labels[named[0]]}' for {counted(rows.sum(), 'sample')}. The mean is "
+                    f"{other:.3g} if they hold organic matter, and {mean:.3g} if all hold carbon."
+                )
+                conditions = [f"{column.condition(at)}:{ORGANIC_MATTER}" for at in named]
+                matter = answer("Those rows hold organic matter.", row_unit=conditions)
+                stake = relative_change(other, mean)
+                return confirmable("carbon", finding, "All hold carbon.", matter, stake=stake)
+    return None
+
+
+def _names_matter(label: str) -> bool:
+    """Whether a label is a name of organic matter, and little else. MO is also a state."""
+    found = _ORGANIC_MATTER.search(label)
+    if not found or _CARBON.search(label) or found[0].casefold() == "mo":
+        return False
+    return 2 * len(found[0]) > len(re.sub(r"\(.*\)|[\W\d_]", "", label))
 
 
 def impossible_question(

@@ -280,3 +280,71 @@ def test_python_spells_answers_as_keywords():
         geosoc.read_samples(twice("a", "b"), target="soc", unit="percent")
     assert 'where="k=a"' in str(raised.value)
     assert raised.value.questions[0].stake == pytest.approx(0.15 / 0.85, 0.01)
+
+
+@pytest.mark.parametrize("header", ["Гумус, %", "materia_organica", "MO", "有机质", "próchnica"])
+def test_organic_matter_under_its_name_in_other_languages(header):
+    table = TOP.drop(columns="soc").assign(**{header: 1.724 * TOP.soc})
+    options = choose(table, "carbon", target=header)
+    assert read(table, **options).values == pytest.approx(TOP.soc)
+
+
+def test_organic_matter_that_only_the_column_of_carbon_gives_away():
+    table = TOP.assign(soc=(1.724 * TOP.soc).round(2), k=TOP.soc)
+    assert read(table, **choose(table, "carbon")).values == pytest.approx(TOP.soc, abs=0.01)
+    assert not questions(table, target="k")
+
+
+def test_some_rows_are_organic_matter_as_a_column_says():
+    is_matter = np.arange(60) % 3 == 0
+    table = TOP.assign(
+        soc=np.where(is_matter, 1.724, 1) * TOP.soc,
+        k=np.where(is_matter, "Materia orgánica", "Carbono orgánico"),
+    )
+    assert read(table, **choose(table, "carbon")).values == pytest.approx(TOP.soc)
+    assert not questions(TOP.assign(state=np.where(is_matter, "MO", "KS")))
+    assert not questions(TOP.assign(soil=np.where(is_matter, "Humus-rich gley soil", "Podzol")))
+
+
+@pytest.mark.parametrize(("header", "cell"), [("Derinlik (cm)", 20), ("bis", 20), ("z", "20 cm")])
+def test_one_depth_for_all_under_any_header(header, cell):
+    table = TOP.assign(bd=1.0, **{header: cell})
+    stocks = read(table, **choose(table, "sampled-depth", **STOCK)).values
+    assert stocks == pytest.approx(20 * TOP.soc)
+    assert not questions(table, **STOCK | {"depth": "0-20"})
+    assert not questions(
+        TOP.assign(bd=1.0, cores=5, **{"radius (m)": 10, "Tmax (°C)": 20}), **STOCK
+    )
+
+
+def test_subsoil_alone_is_no_topsoil():
+    assert "sampled-depth" in questions(TOP.assign(bd=1.0, Profondeur="> 20 cm"), **STOCK)
+
+
+@pytest.mark.parametrize("header", ["abondance_eg", "щебень", "砾石含量", ">2mm", "pierrosité"])
+def test_stones_under_their_name_in_other_languages(header):
+    table = TOP.assign(bd=1.0, **{header: 17.0 + np.arange(60) % 7})
+    stocks = read(table, **choose(table, "stones", **STOCK)).values
+    assert stocks == pytest.approx(30 * TOP.soc * (1 - table[header] / 100))
+
+
+@pytest.mark.parametrize(
+    "labels", [("BZE I (1989)", "BZE II (2007)"), (1989, 2007), ("3.5.1989", "17.6.2007")]
+)
+def test_two_campaigns_at_different_sites_of_the_same_land(labels):
+    later = np.arange(60) % 2 == 1
+    table = TOP.assign(k=np.take(labels, later.astype(int)), soc=np.where(later, 1.5, 1) * TOP.soc)
+    assert read(table, **choose(table, "years", 1)).values == pytest.approx(table.soc[later])
+    assert not questions(table.assign(soc=TOP.soc))
+    # A survey may take a district each year.
+    assert not questions(table.assign(lat=TOP.lat + later))
+    with pytest.raises(geosoc.OpenQuestions, match="years apart"):
+        geosoc.estimate(table.assign(soc=TOP.soc), target="soc", unit="percent")
+
+
+def test_dates_are_compared_with_a_whole_year_and_never_in_a_guessed_order():
+    table = TOP.assign(d=np.resize(["2020-06-03", "2020-09-04", "2021-02-05"], 60))
+    assert [len(read(table, where=text)) for text in ("d<=2020", "d>2020")] == [40, 20]
+    table = TOP.assign(d=np.resize(["03/06/2020", "04/09/2020"], 60))
+    with pytest.raises(GeosocError, match="day or the month"):
+        read(table, where="d<2020-07-01")

@@ -1,0 +1,93 @@
+"""Campaigns that were years apart and sampled different sites, in one table."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.spatial import KDTree
+
+from geosoc.core.arrays import Float64, Index
+from geosoc.core.errors import listing
+from geosoc.core.questions import Question, answer, matters, relative_change
+from geosoc.samples.columns import FEW_LEVELS, Column
+from geosoc.samples.dates import seasons
+
+_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+#: Samples are of two campaigns if this many years pass with no sample at all.
+_GAP_YEARS = 1.9
+#: A campaign has at least this share of the samples. Fewer may be slips of the date.
+_LEAST_SHARE = 0.1
+#: A database of old surveys has more campaigns than this, and is mapped as a whole.
+_MOST_FOR_A_MAP = 3
+_SIGNIFICANCE = 0.05
+
+
+def years_question(
+    columns: Sequence[Column], values: Float64, metres: Float64, drawn: bool
+) -> Question | None:
+    """The question about a column that parts the cores into campaigns which lie years apart.
+
+    A random sample is of one time, so there the gap is enough. For a map, the campaigns must also
+    cover the same land and differ in value: a survey may well take a district each year.
+    """
+    for column in (*columns, *(part for whole in columns for part in whole.parts())):
+        years = _years(column)
+        if years is None or not np.isfinite(years).any():
+            continue
+        part, _, keep = seasons(column.name, years, _GAP_YEARS)
+        counts = np.bincount(part[part >= 0])
+        large = np.flatnonzero(counts >= max(3, _LEAST_SHARE * len(part)))
+        if len(large) < 2:
+            continue
+        groups = [values[(part == at) & np.isfinite(values)] for at in large]
+        mean, means = float(np.nanmean(values)), [float(group.mean()) for group in groups]
+        stake = max(relative_change(mean, one) for one in means)
+        if not drawn and not (
+            len(counts) <= _MOST_FOR_A_MAP
+            and any(matters(mean, one) for one in means)
+            and stats.kruskal(*groups).pvalue < _SIGNIFICANCE
+            and _share_land(part, metres)
+        ):
+            continue
+        if column.dates is None or column.globs is not None:
+            keep = [
+                (*map(column.condition, np.unique(column.level[part == at])),)
+                for at in range(len(counts))
+            ]
+        names = [_span(years[part == at]) for at in large]
+        text = (
+            f"{column.table.name} holds campaigns that lie years apart, as {column.title} shows: "
+            f"{listing(names)}. Their means are {listing(f'{one:.3g}' for one in means)}."
+        )
+        choices = [
+            answer(f"Keep only {name}.", where=keep[at])
+            for name, at in zip(names, large, strict=True)
+        ]
+        pooled = answer("Pool them.", confirm="campaigns")
+        return Question("years", text, (*choices, pooled), stake)
+    return None
+
+
+def _years(column: Column) -> Float64 | None:
+    """Each row's date, or else the one year that its label names, as in "Inventory II (2007)"."""
+    if column.dates is not None or column.numbers is not None or len(column.labels) > FEW_LEVELS:
+        return column.dates
+    found = [_YEAR.findall(label) for label in column.labels]
+    return np.array([*(float(each[0]) if each else np.nan for each in found), np.nan])[column.level]
+
+
+def _span(years: Float64) -> str:
+    return "–".join(dict.fromkeys(f"{np.floor(year):.0f}" for year in (years.min(), years.max())))
+
+
+def _share_land(part: Index, metres: Float64) -> bool:
+    """Whether a core's neighbour is of another campaign at least half as often as by chance."""
+    known = (part >= 0) & np.isfinite(metres[:, 0])
+    if known.sum() < 2:
+        return True
+    part, places = part[known], metres[known]
+    nearest = KDTree(places).query(places, [2])[1][:, 0]
+    by_chance = 1 - np.sum(pd.Series(part).value_counts(normalize=True) ** 2)
+    return bool(np.mean(part[nearest] != part) >= by_chance / 2)
