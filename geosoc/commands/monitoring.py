@@ -259,8 +259,8 @@ class ChangeOptions(DesignOptions, SampleOptions, ComputeOptions):
         (),
         advanced=False,
     )
-    control_where: str | None = option(
-        Text("COLUMN=VALUE"), "The rows of the tables that are control sites.", None
+    control_where: Sequence[str] = option(
+        several(Text("COLUMN=VALUE")), "The rows of the tables that are control sites.", ()
     )
     date: str | None = option(COLUMN, "The sampling date or year [default: a usual name].", None)
     years: float | None = option(

@@ -41,7 +41,8 @@ _IN_LABORATORIES = {
     r"|\Afraction\Z|g ?[cn]? ?/ ?g|kg ?[cn]? ?/ ?kg|g g-1|kg kg-1",
     STOCK: rf"(t|mg|tonnes?|tons?){_PER}ha",
     "kg/m2": rf"kg{_PER}m.?2",
-    "another unit": rf"[cd]g ?[cn]? ?/ ?kg|kg{_PER}ha|g{_PER}c?m.?2|lbs?{_PER}(ft.?3|ac(re)?)",
+    "another unit": rf"[cd]g ?[cn]? ?/ ?kg|kg{_PER}ha|g{_PER}c?m.?2|lbs?{_PER}ft.?3"
+    rf"|(lbs?|kg|mg|t|tons?|tonnes?){_PER}ac(res?)?|per.?acre",
 }
 _SIGNS = str.maketrans({"%": " percent ", "‰": " g/kg "})
 _SYMBOLS = {PERCENT: "%", "g/cm3": "g/cm³", "kg/m3": "kg/m³", "cg/cm3": "cg/cm³"}

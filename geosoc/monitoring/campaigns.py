@@ -77,21 +77,22 @@ def read_campaigns(options: ChangeOptions, purpose: Purpose) -> list[Campaign]:
             "Put the control sites in the project's tables, and name them with --control-where."
         )
     if options.control_where:
-        marked = Condition.read(options.control_where, "--control-where")
-        if marked.sign != "=":
-            raise GeosocError("--control-where must be like treatment=control.")
-        controls = [replace(part, only=[*part.only, [marked]]) for part in parts]
-        parts = [replace(part, only=[*part.only, [marked._replace(sign="!=")]]) for part in parts]
+        marked = [Condition.read(text, "--control-where") for text in options.control_where]
+        if any(one.sign != "=" or one.column != marked[0].column for one in marked):
+            raise GeosocError("--control-where must be like treatment=control, with one column.")
+        controls = [replace(part, only=[*part.only, marked]) for part in parts]
+        others = [one._replace(sign="!=") for one in marked]
+        parts = [replace(part, only=[*part.only, others]) for part in parts]
     found, rows = [], []
     for is_control, some in ((False, parts), (True, controls)):
-        own = replace(purpose, planned=False) if is_control else purpose
+        own = replace(purpose, planned=False, lacks_areas=False) if is_control else purpose
         for number, part in enumerate(some):
             table, *horizons = part.tables
             given = replace(reading, horizons=next(iter(horizons), None))
             stack = None if is_control else options.stack
             with naming(_title(part.name, is_control)):
                 survey = read_survey(
-                    table, given, stack, replace(own, only=part.only, is_campaign=True)
+                    table, given, stack, replace(own, only=part.only, is_campaign=len(parts) > 1)
                 )
             found.append(Campaign(number, part.name, survey, is_control))
             rows.append((is_control, part.source[-1] if horizons else part.source[0], survey))

@@ -25,7 +25,12 @@ from geosoc.maps.zonal.result import WHOLE_REGION
 from geosoc.monitoring import audit
 from geosoc.monitoring.campaigns import read_campaigns
 from geosoc.monitoring.change_figure import change_figure
-from geosoc.monitoring.comparability import question_campaigns, question_rounds, question_stones
+from geosoc.monitoring.comparability import (
+    question_campaigns,
+    question_rounds,
+    question_slips,
+    question_stones,
+)
 from geosoc.monitoring.design import UNKNOWN_LAND, Design, planned_design, read_design
 from geosoc.monitoring.equal_mass import EqualMass, on_equal_mass
 from geosoc.monitoring.estimators import Mean
@@ -108,9 +113,13 @@ def compare(
 ) -> dict[Any, "Comparison"]:
     """Read the campaigns at each depth. Every question is asked here, at once."""
     with asking():
-        campaigns = read_campaigns(options, purpose_of(design, options))
-        question_campaigns(campaigns, options)
+        purpose = purpose_of(design, options)
+        campaigns = read_campaigns(
+            options, replace(purpose, lacks_areas=purpose.lacks_areas and dated)
+        )
+        question_campaigns(campaigns, options, takes_controls=dated)
         work = Fieldwork.of(campaigns, _designs(options, design), options)
+        question_slips(work, options)
         if dated:
             question_rounds(work, options)
         if loop.several and not work.survey.has_horizons:
@@ -437,6 +446,12 @@ class Comparison:
             yield f"The control sites changed by {own} {unit}, which is subtracted." + pooled * (
                 " They are pooled, since no column of strata gives each stratum two of them."
             )
+            names = self.work.visits.groupby("is_control")["name"].agg(set)
+            if 2 * len(names[True] & names[False] - {""}) > len(names[True]):
+                yield (
+                    "The control sites share their names with the project's, but are taken as "
+                    "independent of them. If they lie in pairs, the interval is wider than need be."
+                )
         sizes = [int(rows.sum()) for rows in project.compared(0, -1)]
         if figures["paired"]:
             yield f"{sizes[0]:,} sites were revisited, and are paired. {design.statement}"

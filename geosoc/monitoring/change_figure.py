@@ -30,10 +30,12 @@ def change_figure(
     figure.suptitle(heading, size=11)
     levels, changes, *strata = figure.subplots(1, 2 + has_strata)
     _levels(levels, region, sites[sites["group"] == "project"], times)
+    counts = [f"\n{count:,} sites" for count in region["n"]]
     _changes(changes, region, times, "control_mean" in region)
     for axes in (levels, changes):
         if len(region) <= 8:
-            axes.set_xticks(times, [shortened(str(name), 14) for name in region["campaign"]])
+            names = zip(region["campaign"], counts, strict=True)
+            axes.set_xticks(times, [shortened(str(n), 14) + c * (axes is levels) for n, c in names])
         else:
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.margins(x=0.08)
@@ -73,7 +75,7 @@ def _levels(axes: Axes, region: pd.DataFrame, sites: pd.DataFrame, times: np.nda
             label="Mean of the control sites",
         )
     axes.set_title("Each campaign", size=10)
-    axes.legend(frameon=False, fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.09), ncols=2)
+    axes.legend(frameon=False, fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=2)
 
 
 def _changes(axes: Axes, region: pd.DataFrame, times: np.ndarray, has_control: bool) -> None:
@@ -82,7 +84,7 @@ def _changes(axes: Axes, region: pd.DataFrame, times: np.ndarray, has_control: b
     label = f"Change{' beyond that of the control' * has_control}, with its 90 % interval"
     _with_intervals(axes, times, shown, "change_from_first", label, "-")
     axes.set_title("Change from the first campaign", size=10)
-    axes.legend(frameon=False, fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.09))
+    axes.legend(frameon=False, fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.14))
 
 
 def _with_intervals(

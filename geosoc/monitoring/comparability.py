@@ -17,6 +17,7 @@ from geosoc.io.tables.cells import label_key
 from geosoc.monitoring.campaigns import Campaign
 from geosoc.monitoring.fieldwork import Fieldwork, VisitValues
 from geosoc.samples.columns import FEW_LEVELS, Column, column_of
+from geosoc.samples.dates import YEAR_IN_TEXT
 from geosoc.samples.doubts import ask_unless_confirmed, confirmable
 from geosoc.samples.survey import UNUSED, Survey
 
@@ -29,17 +30,23 @@ _CONTROL = re.compile(
     r"(?i)[ck]ontr[oô]l+[aeoi]?s?|ctr?l|t[eé]moin|testigo|testemunha|контроль|对照|対照|untreated"
 )
 _SIGNIFICANCE = 0.01
+#: A value may be a slip if it is so many times another. Organic soil is less dense than this.
+_SLIP, _ORGANIC = 6, 0.9
 
 
-def question_campaigns(campaigns: Sequence[Campaign], options: ChangeOptions) -> None:
-    """Ask about the campaigns' units, depths and methods, and about unnamed control sites."""
+def question_campaigns(
+    campaigns: Sequence[Campaign], options: ChangeOptions, takes_controls: bool
+) -> None:
+    """Ask about the campaigns' order, units, depths and methods, and about control sites."""
     for is_control in {campaign.is_control for campaign in campaigns}:
         alike = [campaign for campaign in campaigns if campaign.is_control == is_control]
         _question_units(alike, options)
         _question_depths(alike, options)
         _question_methods(alike, options)
-    if not (options.control or options.control_where):
-        _question_controls(campaigns[0].survey)
+        _question_stone_units(alike, options)
+        _question_order(alike, options)
+    for campaign in (campaign for campaign in campaigns if not campaign.is_control):
+        _question_controls(campaign.survey, takes_controls and not options.control)
 
 
 def question_rounds(work: Fieldwork, options: ChangeOptions) -> None:
@@ -93,6 +100,64 @@ def question_stones(work: Fieldwork, found: VisitValues, options: ChangeOptions)
         ask_unless_confirmed(replace(question, code="campaign-stones"), options.confirm)
 
 
+def question_slips(work: Fieldwork, options: ChangeOptions) -> None:
+    """Ask about a layer that is about ten times richer at one visit than at another.
+
+    A decimal point is easily lost. Of the two values, the slip lies far from the other sites'. A
+    low density shows that a rich core is of organic soil, and no slip.
+    """
+    survey = work.survey
+    layers = survey.layers[survey.layers["value"] > 0].fillna({"top": 0, "bottom": 0})
+    values, core = layers["value"], layers["core"]
+    depth = [layers["top"], layers["bottom"]]
+    place = [survey.site_of_core[core], *depth]
+    lowest, highest = (values.groupby(place).transform(end) for end in ("min", "max"))
+    usual = values.groupby(depth).transform("median")
+    is_high = (values > _SLIP * lowest) & (values > 4 * usual) & ~(layers["density"] < _ORGANIC)
+    is_low = (highest > _SLIP * values) & (values < usual / 4) & (layers["top"] == 0)
+    visits = pd.Series(survey.visit_of_core[core], layers.index).groupby(place).transform("nunique")
+    odd = (is_high | is_low) & (visits > 1)
+    if options.intervals:
+        odd &= np.any([survey.in_depth(one) for one in options.intervals], axis=0)[layers.index]
+    # Where many sites differ so, it is a matter of the campaigns' units.
+    if not odd.any() or odd.sum() > max(2, 0.1 * len(survey.sites)):
+        return
+    first, other = layers[odd].iloc[0], np.where(is_high, lowest, highest)[odd][0]
+    finding = (
+        f"Data row {first['row']} of {first['table']} has {first['value']:g}, where another visit "
+        f"to its site has {other:g}. Correct it if a decimal point has slipped."
+    )
+    if odd.sum() > 1:
+        finding += f" Data rows {listing(layers['row'][odd][1:])} are like it."
+    question = confirmable("extremes", finding, "It was measured so.")
+    ask_unless_confirmed(replace(question, code="visit-slips"), options.confirm)
+
+
+def _question_order(campaigns: Sequence[Campaign], options: ChangeOptions) -> None:
+    """The years in the names of files run backwards, which would turn a loss into a gain."""
+    years = [YEAR_IN_TEXT.findall(campaign.name) for campaign in campaigns]
+    if all(len(found) == 1 for found in years) and years != sorted(years):
+        finding = (
+            f"The campaigns come in the order {listing(campaign.name for campaign in campaigns)}, "
+            "whose years do not rise. Give the first campaign first."
+        )
+        question = confirmable("dates", finding, "The order is right.", stake=2.0)
+        ask_unless_confirmed(replace(question, code="campaign-order"), options.confirm)
+
+
+def _question_stone_units(campaigns: Sequence[Campaign], options: ChangeOptions) -> None:
+    """One campaign has many times the stones of another, as if in another unit."""
+    means = pd.Series([campaign.survey.layers["stones"].mean() for campaign in campaigns]).dropna()
+    if means.max() > max(5 * means.min(), 100 * RESULT_TOLERANCE):
+        finding = (
+            f"The campaigns have {listing(f'{mean:.3g}' for mean in means)} % of stones in turn, "
+            "which would count as a change. If their units differ, leave out --coarse-unit and "
+            "state each in its header, as in 'stones (%)' and 'stones (fraction)'."
+        )
+        question = confirmable("stones", finding, "They differ that much.", stake=means.max() / 100)
+        ask_unless_confirmed(replace(question, code="campaign-stones"), options.confirm)
+
+
 def _unused(survey: Survey) -> Iterator[Column]:
     """The columns of a few labels that have no role, other than dates."""
     for name in (name for name, role in survey.roles.items() if role == UNUSED):
@@ -112,7 +177,9 @@ def _question_methods(campaigns: Sequence[Campaign], options: ChangeOptions) -> 
             commonest.setdefault(column.name, []).append(column.labels[counts.argmax()])
     for name, labels in commonest.items():
         differ = len({*map(label_key, labels)}) > 1 and name != options.campaign
-        if differ and any(map(_METHOD.search, [name, *labels])):
+        # A laboratory numbers its reports and batches anew each time.
+        are_numbers = all(re.search(r"\d{3}", label) for label in labels)
+        if differ and any(map(_METHOD.search, labels if are_numbers else [name, *labels])):
             text = (
                 f"Column '{name}' holds {listing(labels)} in the campaigns in turn. Laboratories "
                 "and methods often differ by a tenth or more, which would count as a change. "
@@ -122,7 +189,7 @@ def _question_methods(campaigns: Sequence[Campaign], options: ChangeOptions) -> 
             ask(Question("campaign-methods", text, (same,)))
 
 
-def _question_controls(survey: Survey) -> None:
+def _question_controls(survey: Survey, can_name: bool) -> None:
     """Some sites are labelled as controls, and would be pooled with the project's."""
     for column in (column for column in _unused(survey) if len(column.labels) > 1):
         name = column.name
@@ -136,7 +203,7 @@ def _question_controls(survey: Survey) -> None:
                 answer("Leave them out.", where=f"{name}!={label}"),
                 answer("They are sites of the project.", ignore_column=name),
             )
-            ask(Question("controls", text, choices))
+            ask(Question("controls", text, choices[not can_name :]))
 
 
 def _question_units(campaigns: Sequence[Campaign], options: ChangeOptions) -> None:

@@ -46,6 +46,7 @@ def purpose_of(design: Design, options: RandomSampleOptions) -> Purpose:
         date=getattr(options, "date", None),
         stratum=design.column,
         area=options.stratum_area,
+        lacks_areas=len(design.strata) == 1 and not (options.plan or options.stratum_area),
     )
 
 

@@ -17,8 +17,8 @@ from geosoc.core.arrays import Float64, Index, Texts
 from geosoc.core.errors import GeosocError
 from geosoc.io.tables import Table
 from geosoc.io.tables.cells import is_date, parse_numbers, readings
-from geosoc.samples.dates import date_readings
-from geosoc.samples.profiles import Profiles
+from geosoc.samples.dates import DATE_HEADERS, date_readings
+from geosoc.samples.profiles import Profiles, conventional
 
 #: A survey has a few campaigns, depths, treatments or laboratories. A measurement has more values.
 FEW_LEVELS = 12
@@ -62,6 +62,10 @@ class Column:
             is_date(t) or re.fullmatch(r"(19|20)\d\d([-/]\d\d?|[01]\d[0-3]\d)", t) for t in some
         )
         are_years = all(re.fullmatch(r"(19|20)\d\d", label) for label in some)
+        if self.name in conventional(self.table, DATE_HEADERS) and all(map(str.isdigit, some)):
+            # Under such a header, 44660 is a spreadsheet's count of days.
+            years = date_readings(self.labels, serials=True)[0]
+            return np.append(years, np.nan)[self.level] if np.isfinite(years).any() else None
         if not (2 * sum(map(bool, dated)) > len(some) or (are_years and 0 < len(some) <= 80)):
             return None
         return np.append(date_readings(self.labels)[0], np.nan)[self.level]

@@ -1,6 +1,5 @@
 """Campaigns that were years apart and sampled different sites, in one table."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,9 +11,8 @@ from geosoc.core.arrays import Float64, Index
 from geosoc.core.errors import listing
 from geosoc.core.questions import Question, answer, matters, relative_change
 from geosoc.samples.columns import FEW_LEVELS, Column
-from geosoc.samples.dates import seasons
+from geosoc.samples.dates import YEAR_IN_TEXT, date_readings, seasons
 
-_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 #: Samples are of two campaigns if this many years pass with no sample at all.
 _GAP_YEARS = 1.9
 #: A campaign has at least this share of the samples. Fewer may be slips of the date.
@@ -51,14 +49,14 @@ def years_question(
             and _share_land(part, metres)
         ):
             continue
-        if column.dates is None or column.globs is not None:
+        if column.globs is not None or (column.dates is None and column.numbers is None):
             keep = [
                 (*map(column.condition, np.unique(column.level[part == at])),)
                 for at in range(len(counts))
             ]
         names = [_span(years[part == at]) for at in large]
         text = (
-            f"{column.table.name} holds campaigns that lie years apart, as {column.title} shows: "
+            f"{column.table.name} may hold campaigns that lie years apart, by {column.title}: "
             f"{listing(names)}. Their means are {listing(f'{one:.3g}' for one in means)}."
         )
         choices = [
@@ -66,16 +64,32 @@ def years_question(
             for name, at in zip(names, large, strict=True)
         ]
         pooled = answer("Pool them.", confirm="campaigns")
+        if column.globs is None:
+            choices.append(answer("It is not the date of sampling.", ignore_column=column.name))
         return Question("years", text, (*choices, pooled), stake)
     return None
 
 
 def _years(column: Column) -> Float64 | None:
     """Each row's date, or else the one year that its label names, as in "Inventory II (2007)"."""
-    if column.dates is not None or column.numbers is not None or len(column.labels) > FEW_LEVELS:
+    if column.dates is None and column.numbers is not None:
+        return _from_day_counts(column)
+    if column.dates is not None or len(column.labels) > FEW_LEVELS:
         return column.dates
-    found = [_YEAR.findall(label) for label in column.labels]
+    found = [YEAR_IN_TEXT.findall(label) for label in column.labels]
     return np.array([*(float(each[0]) if each else np.nan for each in found), np.nan])[column.level]
+
+
+def _from_day_counts(column: Column) -> Float64 | None:
+    """A spreadsheet's counts of days, such as 44660, if they fall into a few seasons."""
+    if not all(label.isdigit() and len(label) == 5 for label in column.labels):
+        return None
+    years = date_readings(column.labels, serials=True)[0]
+    if np.isnan(years).any():
+        return None
+    spans = pd.Series(years).groupby(seasons("", years, _GAP_YEARS)[0]).agg(np.ptp)
+    are_seasons = len(spans) <= _MOST_FOR_A_MAP and spans.max() < _GAP_YEARS
+    return np.append(years, np.nan)[column.level] if are_seasons else None
 
 
 def _span(years: Float64) -> str:

@@ -12,6 +12,7 @@ DATE_HEADERS = (
     *("date", "sampledate", "samplingdate", "datesampled", "collectiondate", "datum", "fecha"),
     *("year", "sampleyear", "samplingyear", "jahr"),
 )
+YEAR_IN_TEXT = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _PLAIN = (
     *("%Y", "%Y/%m/%d", "%Y/%m", "%m/%Y", "%d/%b/%Y", "%d/%b/%y", "%b/%d/%Y", "%d/%B/%Y"),
     *("%B/%d/%Y", "%b/%Y", "%B/%Y", "%d%b%Y"),

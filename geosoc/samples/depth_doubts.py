@@ -23,6 +23,7 @@ _FEW_DEPTHS, _DEEPEST = 6, 300
 _SUBSOIL = re.compile(r"\d?[BC][a-zBC]{0,3}\d?|(?i:sub(-?soil|-?surface)?)")
 _TOPSOIL = re.compile(r"\d?A[a-z]{0,3}\d?|(?i:top(-?soil)?|surface)")
 _SIGNIFICANCE = 0.005
+_IN_INCHES = {2, 3, 4, 6, 7, 8, 12, 16, 18, 24, 36, 48}
 _USUAL_BOTTOMS = (15, 20, 25, 30, 40)
 
 
@@ -92,6 +93,16 @@ def question_horizons(
             "very thick in cm. The depths state no unit."
         )
         choices = tuple(answer(f"They are in {unit}.", depth_unit=unit) for unit in ("mm", "cm"))
+        ask(Question("depth-unit", text, choices))
+    elif set(bottom) <= _IN_INCHES and bottom.max() >= 6 and len(ends) >= 5:
+        text = (
+            f"The samples of {name} end at {listing(f'{one:g}' for one in np.unique(bottom))}, "
+            "which is usual in inches and not in cm. The depths state no unit."
+        )
+        choices = (
+            answer("They are in inches.", depth_unit="in"),
+            answer("They are in cm.", depth_unit="cm"),
+        )
         ask(Question("depth-unit", text, choices))
     elif (shallow := np.sum(ends["max"] <= 2)) > max(1, 0.02 * len(ends)):
         text = (

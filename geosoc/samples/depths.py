@@ -196,4 +196,5 @@ def _unit(word: str) -> str:
 def _header_unit(table: Table, column: str) -> str | None:
     suffix = _UNIT_SUFFIX.search(f"{column} {table.stated_unit(column)}".strip())
     stated = _unit(suffix[1] if suffix else table.stated_unit(column))
-    return stated if stated in _CM_PER_UNIT else None
+    signs = (unit for sign, unit in _SIGNS.items() if not sign.isalpha() and column.endswith(sign))
+    return stated if stated in _CM_PER_UNIT else next(signs, None)

@@ -137,7 +137,13 @@ class Evidence:
             joining = None if options.site or purpose.planned else sites.joining
             only_near = bool(near.max() < known.max())
             found = Mixtures(
-                group, values[rows], profiles, joining, only_near, purpose.compares, options
+                group,
+                values[rows],
+                profiles,
+                joining,
+                only_near,
+                purpose.compares and not purpose.is_campaign,
+                options,
             )
             is_mixed, campaign[core[top]] = found.question(self.columns(rows), self.ignored)
         if not (purpose.planned or is_mixed):

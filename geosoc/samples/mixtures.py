@@ -274,9 +274,9 @@ def _by_order(column: Column, numbers: Float64, site: Index) -> Split:
 def _tops_and_bottoms(site: Index, columns: Sequence[Column]) -> tuple[str, str] | None:
     """Two columns of numbers in which, at most sites, one row's end is the next one's start."""
     rows = np.flatnonzero(shared(site))
-    rows = (
-        rows[site[rows] <= np.quantile(site[rows], min(1, 2000 / len(rows)))] if len(rows) else rows
-    )
+    if not len(rows):
+        return None
+    rows = rows[site[rows] <= np.quantile(site[rows], min(1, 2000 / len(rows)))]
     numeric = {c.name: np.abs(c.numbers[rows]) for c in columns if c.numbers is not None}
     starts = [name for name, numbers in numeric.items() if np.mean(numbers == 0) >= 0.02]
     for top, bottom in permutations(numeric, 2) if starts else ():

@@ -22,6 +22,8 @@ class Purpose:
         False if the samples need no coordinates.
     compares
         The command compares campaigns, and has the option ``--campaign``.
+    lacks_areas
+        Nothing gives the areas of any strata, so all sites would weigh the same.
     is_campaign
         It is one campaign of several, which may have measured what this one did not.
     only
@@ -35,6 +37,7 @@ class Purpose:
     planned: bool = False
     needs_places: bool = True
     compares: bool = False
+    lacks_areas: bool = False
     is_campaign: bool = False
     only: Sequence[Sequence[Condition]] = ()
     date: str | None = None

@@ -1,6 +1,5 @@
 """The one reader of surveys. It gives each column its role, and asks about every doubt."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -11,13 +10,15 @@ import pandas as pd
 
 from geosoc.commands.samples import SampleOptions
 from geosoc.core import limits
-from geosoc.core.arrays import Float64, Index, Mask, Texts
+from geosoc.core.arrays import Index, Mask, Texts
 from geosoc.core.errors import NotEnoughDataError, counted
 from geosoc.core.feedback import caveat
 from geosoc.core.questions import asking
 from geosoc.grid import LONLAT, pixel_centres, pixel_metres
 from geosoc.io.datums import check_datum
 from geosoc.io.tables import Table, TableSource, read_table
+from geosoc.samples.areas import hectares, question_areas
+from geosoc.samples.cumulative import as_increments
 from geosoc.samples.dates import DATE_HEADERS
 from geosoc.samples.depths import OPEN_THICKNESS
 from geosoc.samples.evidence import Evidence, Structure
@@ -44,12 +45,6 @@ from geosoc.stack.store import Stack, StackSource, open_stack
 
 _FOR_A_MAP = Purpose()
 _OPTIONS = {"date": "--date", "stratum": "--strata", "area": "--stratum-area"}
-_HECTARES = {
-    r"hectare|(?<![a-z])ha(?![a-z])": 1,
-    r"acre|(?<![a-z])ac(?![a-z])": 0.40468564224,
-    r"km\W?[2²]|sq\w*\W?_?k(m|ilo)": 100,
-    r"(?<![a-z])(m\W?[2²]|sq\w*\W?_?m(et\w+)?)(?![a-z])": 1e-4,
-}
 
 
 def read_survey(
@@ -111,16 +106,6 @@ def read_tables(source: TableSource, options: SampleOptions) -> list[Table]:
     return tables
 
 
-def _hectares(table: Table, column: str) -> Float64:
-    """A column of areas, in the unit that its header or a row of units states."""
-    stated = f"{table.stated_unit(column)} {column}".casefold()
-    sizes = (size for pattern, size in _HECTARES.items() if re.search(pattern, stated))
-    size = next(sizes, 1)
-    if size != 1:
-        caveat("totals", f"The areas of '{column}' are converted at {size:g} ha each.")
-    return table.numbers(column) * size
-
-
 class _Reader:
     """One reading of a survey's tables. ``roles`` grows as columns are given theirs."""
 
@@ -136,6 +121,8 @@ class _Reader:
         name = profiles.layers.column(options.target)
         self.given_target = replace(options.as_target(), depth=profiles.depth, name=name)
         self.roles[name] = "target"
+        for role, column in (("stratum", purpose.stratum), ("area", purpose.area)):
+            self.roles |= dict.fromkeys(self._matches(column) if column else (), role)
         for column in purpose.columns:
             self.roles |= {found: FOR_THE_MODEL for found in self._matches(column) if found != name}
 
@@ -193,6 +180,8 @@ class _Reader:
                 "row": profiles.layers.rows[rows],
             }
         )
+        if profiles.has_horizons and not read.target.property.summable:
+            layers = as_increments(layers, read.target)
         if count := int(profiles.depths.is_open[rows].sum()):
             caveat(
                 "depth",
@@ -337,6 +326,10 @@ class _Reader:
             ("area", self.purpose.area, ()),
         ):
             visits[role] = self._labels(role, name, headers)[cores][firsts(visit)]
+        if self.purpose.lacks_areas and any(visits["stratum"]):
+            stratum = next(name for name, role in self.roles.items() if role == "stratum")
+            unused = [c for c in profiles.columns if c not in {*self.roles, *self._ignored}]
+            question_areas(profiles, cores[firsts(visit)], stratum, unused)
         names = np.where(sites.names == "", own["name"], sites.names)[firsts(sites.site)]
         return Survey(
             read.target,
@@ -364,7 +357,7 @@ class _Reader:
         table, column, rows = profiles.by_core(name, _OPTIONS[role])
         self.roles[column] = role
         if role == "area":
-            return np.array([f"{one:.12g}" for one in _hectares(table, column)], object)[rows]
+            return np.array([f"{one:.12g}" for one in hectares(table, column)], object)[rows]
         return table.labels(column, literal=role == "stratum")[rows]
 
     def _all_roles(self) -> dict[str, str]:

@@ -10,7 +10,7 @@ from geosoc.core import units
 from geosoc.core.arrays import Float64
 from geosoc.core.errors import GeosocError, counted, listing
 from geosoc.core.feedback import caveat, note
-from geosoc.core.questions import correction
+from geosoc.core.questions import answer, correction
 from geosoc.core.target import Target, named_by
 from geosoc.io.tables.cells import as_text, is_missing, readings
 from geosoc.samples.columns import Column, column_of
@@ -125,10 +125,13 @@ def _column_sizes(
     if len(set(spelt)) == 1 and (column.level >= 0).all():
         finding = f"--unit is {target.unit}, but {where[0].lower()}{where[1:]} says {spelt[0]}."
         choice = correction(f"'{target.name}' is in {spelt[0]}.", unit=str(spelt[0]))
-        question = confirmable("unit", finding, f"It is in {target.unit}.", choice, stake=0.9)
+        rows = [f"{column.condition(at)}:{spelt[0]}" for at in range(len(spelt))]
+        converted = answer(f"It is, and is to be converted to {target.unit}.", row_unit=rows)
+        confirmation = f"It is in {target.unit}."
+        question = confirmable("unit", finding, confirmation, choice, converted, stake=0.9)
         ask_unless_confirmed(question, options.confirm)
         return None
     # The units may be another column's, or those that the values had before they were converted.
-    converted = numbers * np.where(np.isnan(sizes), measured.scale(target.unit), sizes)
-    before, after = (np.std(np.log(values[numbers > 0])) for values in (numbers, converted))
+    scaled = numbers * np.where(np.isnan(sizes), measured.scale(target.unit), sizes)
+    before, after = (np.std(np.log(values[numbers > 0])) for values in (numbers, scaled))
     return sizes if after < before else None

@@ -47,7 +47,7 @@ class Condition(NamedTuple):
         if self.sign in _COMPARISONS:
             if is_date(self.value) or are_dates:
                 # The limit is read as the cells are, with the day first or the month first.
-                found = date_readings(np.append(distinct, self.value))
+                found = date_readings(np.append(distinct, self.value), serials=True)
                 found = [np.floor(each) if _YEAR.fullmatch(self.value) else each for each in found]
             else:
                 limit = readings(self.value).get(".", np.nan)
@@ -64,6 +64,11 @@ class Condition(NamedTuple):
         wanted = label_key(self.value)
         keys = map(label_key, distinct)
         hits = np.array([key == wanted or fnmatchcase(key, wanted) for key in keys], bool)
+        if not hits.any() and re.fullmatch(r"-?\d+[.,]\d+", self.value):
+            # A number is the same however it is written: 38.0 is 38.
+            hits = table.parse(distinct.tolist(), self.column) == float(
+                self.value.replace(",", ".")
+            )
         if _YEAR.fullmatch(self.value) and not hits.any():
             hits = np.floor(date_readings(distinct, serials=True)[0]) == int(self.value)
         return np.asarray(hits != (self.sign == "!="))[which]

@@ -15,6 +15,8 @@ from scipy.linalg import solve_banded
 from geosoc.core.arrays import Float64, Mask
 
 _FLOOR, _COVER_FLOOR = 0.5, 0.7
+#: The curve breaks above a horizon that is so many times as rich as the one over it.
+_BURIED = 3
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,10 @@ def spline_means(
     last = np.append(parts.profile[:-1] != parts.profile[1:], True)
     first = np.roll(last, 1)
     next_top = np.roll(parts.top, -1)
-    lower_slope = _boundary_slopes(parts.values, thickness, next_top - parts.bottom, last)
+    # A buried rich horizon is another material, and must not make the curve above it swing.
+    is_break = np.roll(parts.values, -1) - least > _BURIED * (parts.values - least)
+    gaps = next_top - parts.bottom
+    lower_slope = _boundary_slopes(parts.values, thickness, gaps, last | is_break)
     floors = least + _floors(parts.values - least, first, last)
     start, slope, bend = _parabolas(parts.values, thickness, lower_slope, floors, most)
     highest = min(most, highest)

@@ -124,3 +124,53 @@ def test_stones_by_weight_and_later_by_volume(blank):
         assert geosoc.change(*ordered, **STONY).table.change_fixed_depth[0] == pytest.approx(
             0, abs=1e-9
         )
+
+
+@pytest.mark.parametrize("factor", [10, 0.1])
+def test_a_decimal_point_that_slipped_at_one_visit(factor):
+    slipped = TOP.assign(soc=TOP.soc * np.where(TOP.index == 4, factor, 1))
+    assert "Data row 5" in question_of(TOP, slipped, **PERCENT).text
+    row = after_answer("visit-slips", [TOP, slipped], **PERCENT)
+    assert row.change == pytest.approx((factor - 1) * TOP.soc[4] / COUNT)
+
+
+def test_files_whose_years_run_backwards(tmp_path):
+    files = [tmp_path / f"soil_{year}.csv" for year in (2018, 2015)]
+    for file, gain in zip(files, (0.2, 0), strict=True):
+        TOP.assign(soc=TOP.soc + gain).to_csv(file, index=False)
+    assert after_answer("campaign-order", files, **PERCENT).change == pytest.approx(-0.2)
+    assert geosoc.change(*files[::-1], **PERCENT).table.change[0] == pytest.approx(0.2)
+
+
+def test_controls_under_two_labels():
+    before = TOP.assign(k=np.resize(["compost", "control", "compost", "ctrl"], COUNT))
+    after = before.assign(soc=before.soc + np.resize([0.2, -0.2], COUNT))
+    row = after_answer("controls", [before, after], control_where="k=control", **PERCENT)
+    assert row.change == pytest.approx(0.4)
+
+
+def test_stones_in_percent_and_later_as_a_fraction():
+    later = CORES.assign(stones=CORES.stones / 100)
+    assert question_of(CORES, later, coarse_unit="percent", **STONY).code == "campaign-stones"
+    stated = later.rename(columns={"stones": "stones (fraction)"})
+    assert geosoc.change(CORES, stated, **STONY).table.change[0] == pytest.approx(0, abs=1e-9)
+
+
+def test_campaigns_whose_columns_state_different_units():
+    tables = [TOP.assign(unit="%"), TOP.assign(unit="g/kg", soc=10 * TOP.soc)]
+    with pytest.raises(geosoc.OpenQuestions) as raised:
+        geosoc.change(*tables, **PERCENT)
+    [choice] = (one for one in raised.value.questions[0].choices if "row_unit" in one.options)
+    assert geosoc.change(*tables, **answered(choice, **PERCENT)).table.change[0] == pytest.approx(0)
+
+
+def test_areas_of_strata_that_the_table_holds_are_not_passed_over():
+    is_rich = np.arange(COUNT) % 2 == 1
+    table = TOP.assign(stratum=np.where(is_rich, "wet", "dry"), soc=TOP.soc + 3 * is_rich)
+    with pytest.raises(geosoc.OpenQuestions) as raised:
+        geosoc.estimate(table.assign(k=np.where(is_rich, 11, 99)), **PERCENT)
+    options = answered(raised.value.questions[0].choices[0], **PERCENT)
+    found = geosoc.estimate(table.assign(k=np.where(is_rich, 11, 99)), **options)
+    assert found.table["mean"][0] == pytest.approx(np.average(table.soc, weights=9 - 8 * is_rich))
+    coded = geosoc.estimate(table.assign(k=1 + is_rich), **PERCENT)
+    assert coded.table["mean"][0] == pytest.approx(table.soc.mean())

@@ -348,3 +348,57 @@ def test_dates_are_compared_with_a_whole_year_and_never_in_a_guessed_order():
     table = TOP.assign(d=np.resize(["03/06/2020", "04/09/2020"], 60))
     with pytest.raises(GeosocError, match="day or the month"):
         read(table, where="d<2020-07-01")
+
+
+@pytest.mark.parametrize("header", ["SOC_tons_ac", "SOC_t_ac", "soc_tons_per_acre", "C lb/acre"])
+def test_a_stock_by_the_acre_is_not_one_by_the_hectare(header):
+    table = TOP.drop(columns="soc").assign(**{header: 12 * TOP.soc})
+    assert "unit" in questions(table, target=header, unit="t/ha", depth="0-30")
+
+
+@pytest.mark.parametrize("header", ["date", "k"])
+def test_campaigns_that_a_spreadsheet_dated_by_its_count_of_days(header):
+    later = np.arange(60) % 2 == 1
+    days = np.where(later, 44660, 40280) + np.arange(60) % 9
+    table = TOP.assign(soc=np.where(later, 1.5, 1) * TOP.soc, **{header: days})
+    assert read(table, **choose(table, "years", 1)).values == pytest.approx(table.soc[later])
+
+
+def test_depths_that_look_like_inches():
+    layers = pd.DataFrame({"top": [0, 6, 12], "bottom": [6, 12, 24], "share": [1, 1, 0.2]})
+    table = TOP.merge(layers, "cross").assign(soc=lambda rows: rows.soc * rows.share, bd=1)
+    table, stock = table.drop(columns="share"), STOCK | {"depth": "0-30.48"}
+    [question] = [one for one in questions(table, **stock).values() if one.code == "depth-unit"]
+    found = read(table, **answered(question.choices[0], **stock))
+    assert found.values == pytest.approx(30.48 * TOP.soc)
+    marked = table.rename(columns={"top": 'Beg"', "bottom": 'End"'})
+    assert read(marked, top='Beg"', bottom='End"', **stock).values == pytest.approx(found.values)
+
+
+def test_a_code_with_a_decimal_is_left_out_by_its_answer():
+    table = TOP.assign(soc=TOP.soc.mask(TOP.index < 4, 38).map(str))
+    assert read(table, **choose(table, "extremes")).values == pytest.approx(TOP.soc[4:])
+
+
+def test_a_buried_peat_does_not_move_the_topsoil():
+    cover = [(0, 10, 2.4), (10, 18, 2.0)]
+    table = horizons([*cover, (18, 40, 20), (40, 70, 1)], cover, cover)
+    over_peat, alone, _ = read(table, depth="0-5").values
+    assert over_peat == pytest.approx(alone)
+
+
+def test_samples_that_each_start_at_the_surface():
+    layers = [(0, 10, 3.0, 1.0, 5), (10, 30, 1.5, 1.3, 20), (30, 60, 0.5, 1.5, 30)]
+    top, bottom, soc, density, stones = np.array(layers).T
+    fine = (bottom - top) * (1 - stones / 100)
+    means = (
+        np.cumsum(soc * density * fine) / np.cumsum(density * fine),
+        np.cumsum(density * fine) / np.cumsum(fine),
+        100 - 100 * np.cumsum(fine) / bottom,
+    )
+    table = horizons(
+        *[[*zip([0] * 3, bottom, *means, strict=True)]] * 3, columns=("soc", "bd", "cf")
+    )
+    for depth, rows in (("0-30", slice(2)), ("10-60", slice(1, 3))):
+        found = read(table, coarse_fragments="cf", **STOCK | {"depth": depth})
+        assert found.values == pytest.approx([np.sum((soc * density * fine)[rows])] * 3)

@@ -1,0 +1,62 @@
+"""The areas of strata, where a column of the samples gives them."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from geosoc.core.arrays import Float64, Index
+from geosoc.core.errors import GeosocError
+from geosoc.core.feedback import caveat
+from geosoc.core.questions import Question, answer, ask
+from geosoc.io.tables import Table
+from geosoc.samples.profiles import Profiles
+
+#: Strata need their weights if these would move a larger share of the sample to other strata.
+_MOST_SHIFTED = 0.05
+_HECTARES = {
+    r"hectare|(?<![a-z])ha(?![a-z])": 1,
+    r"acre|(?<![a-z])ac(?![a-z])": 0.40468564224,
+    r"km\W?[2²]|sq\w*\W?_?k(m|ilo)": 100,
+    r"(?<![a-z])(m\W?[2²]|sq\w*\W?_?m(et\w+)?)(?![a-z])": 1e-4,
+}
+
+
+def hectares(table: Table, column: str) -> Float64:
+    """A column of areas, in the unit that its header or a row of units states."""
+    stated = f"{table.stated_unit(column)} {column}".casefold()
+    sizes = (size for pattern, size in _HECTARES.items() if re.search(pattern, stated))
+    size = next(sizes, 1)
+    if size != 1:
+        caveat("totals", f"The areas of '{column}' are converted at {size:g} ha each.")
+    return table.numbers(column) * size
+
+
+def question_areas(profiles: Profiles, cores: Index, stratum: str, unused: Sequence[str]) -> None:
+    """Ask about a column with one positive number for each stratum, which is no code of it."""
+    strata = pd.Series(profiles.keys(stratum)[cores]).replace("", None)
+    for name in unused:
+        with suppress(GeosocError):
+            table, name, rows = profiles.by_core(name)
+            ends = pd.Series(table.numbers(name)[rows[cores]]).groupby(strata).agg(["min", "max"])
+            areas, shares = ends["min"], strata.value_counts(normalize=True)
+            are_codes = not (areas % 1).any() and areas.max() <= len(areas) + 1
+            if (
+                are_codes
+                or shares.max() * len(cores) < 2
+                or not ((areas > 0) & (areas == ends["max"])).all()
+            ):
+                continue
+            shifted = float(np.abs(areas / areas.sum() - shares).sum() / 2)
+            if shifted > _MOST_SHIFTED and areas.nunique() > 1:
+                text = (
+                    f"Column '{name}' of {table.name} has one number for each '{stratum}'. "
+                    "If those are the strata's areas, the sites must not all weigh the same."
+                )
+                choices = (
+                    answer("They are the areas.", strata=stratum, stratum_area=name),
+                    answer("They are not.", ignore_column=name),
+                )
+                ask(Question("stratum-area", text, choices, shifted))

@@ -1,0 +1,49 @@
+"""Samples that each start at the surface, such as 0–10, 0–30 and 0–60 cm, as layers."""
+
+import pandas as pd
+
+from geosoc.core.errors import counted
+from geosoc.core.feedback import caveat
+from geosoc.core.target import BULK_DENSITY, Target
+
+_FEWEST_CORES = 2
+
+
+def as_increments(layers: pd.DataFrame, target: Target) -> pd.DataFrame:
+    """``Survey.layers``, in which each cumulative sample gives what it adds to the one before.
+
+    A sample's value c is the mean over its mass of fine earth m. So the layer between two samples
+    has (c₂m₂ − c₁m₁) / (m₂ − m₁), and likewise for its density and its stones. Where a core lacks a
+    density, thickness stands for mass. This is done only if most cores of several layers are so.
+    """
+    ordered = layers.dropna(subset="value").sort_values(["core", "bottom"])
+    cores = ordered.groupby("core")
+    counts = cores.agg(rows=("top", "size"), tops=("top", "nunique"), ends=("bottom", "nunique"))
+    layered = counts[counts["ends"] > 1]
+    nested = layered.index[(layered["tops"] == 1) & (layered["ends"] == layered["rows"])]
+    if len(nested) < max(_FEWEST_CORES, len(layered) / 2):
+        return layers
+    rows = ordered[ordered["core"].isin(nested)]
+    core, thickness = rows["core"], rows["bottom"] - rows["top"]
+
+    def added(values: pd.Series, weights: pd.Series) -> pd.Series:
+        total, weight = (
+            each - each.groupby(core).shift(fill_value=0) for each in (values * weights, weights)
+        )
+        return (total / weight).where(weight > 0).fillna(values)
+
+    fine = thickness * (1 - rows["stones"].fillna(0).mask(rows["by_weight"], 0) / 100)
+    has_density = rows["density"].notna().groupby(core).transform("all")
+    found = layers.copy()
+    found.loc[rows.index, "value"] = added(
+        rows["value"], fine * rows["density"].where(has_density, 1)
+    ).clip(*target.valid)
+    found.loc[rows.index, "density"] = added(rows["density"], fine).clip(*BULK_DENSITY.valid)
+    found.loc[rows.index, "stones"] = added(rows["stones"], thickness).clip(0, 100)
+    found.loc[rows.index, "top"] = rows["bottom"].groupby(core).shift().fillna(rows["top"])
+    caveat(
+        "depth",
+        f"In {counted(len(nested), 'profile')}, every sample starts at the same depth, as 0–10 and "
+        "0–30 cm do. Each gives the layer that it adds to the one before.",
+    )
+    return found
