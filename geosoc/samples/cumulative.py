@@ -38,7 +38,8 @@ def as_increments(layers: pd.DataFrame, target: Target) -> pd.DataFrame:
     found.loc[rows.index, "value"] = added(
         rows["value"], fine * rows["density"].where(has_density, 1)
     ).clip(*target.valid)
-    found.loc[rows.index, "density"] = added(rows["density"], fine).clip(*BULK_DENSITY.valid)
+    density = added(rows["density"], fine)
+    found.loc[rows.index, "density"] = density.where(density.between(*BULK_DENSITY.valid))
     found.loc[rows.index, "stones"] = added(rows["stones"], thickness).clip(0, 100)
     found.loc[rows.index, "top"] = rows["bottom"].groupby(core).shift().fillna(rows["top"])
     caveat(
