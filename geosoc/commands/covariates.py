@@ -123,10 +123,11 @@ class OwnLayerOptions(Options):
     unit: Mapping[str, str] = by_layer("UNIT", "The unit after scaling.")
     nodata: Mapping[str, float | str] = by_layer(
         "VALUE",
-        "Stored values that mean missing besides the file's tag, joined by commas, or 'none'.",
+        "Stored values or ranges (..0, 250..255) that mean missing besides the file's tag, joined "
+        "by commas. 'real' says that no others do, and 'none' drops the tag too.",
     )
     layer_crs: Mapping[str, Any] = by_layer(
-        "CRS", "The CRS of a raster whose own is absent or wrong."
+        "CRS", "The CRS of a raster or of polygons whose own is absent or wrong."
     )
     group: Mapping[str, str] = by_layer(
         "GROUP", "terrain, climate, landsat, sentinel2, imagery, embeddings, soil or user."

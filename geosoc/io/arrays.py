@@ -11,7 +11,7 @@ from geosoc.core.arrays import Float32
 from geosoc.core.errors import GeosocError, listing
 from geosoc.grid import LONLAT
 from geosoc.io.rasters import cf
-from geosoc.io.rasters.raster import Nodata, is_among
+from geosoc.io.rasters.raster import Nodata, Span, is_among
 from geosoc.io.warp import warp
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class ArrayPixels:
     scale: float = 1
     offset: float = 0
     #: Stored values that the user declares missing, or None if the user says nothing.
-    declared: tuple[float, ...] | None = None
+    declared: tuple[float | Span, ...] | None = None
 
     @classmethod
     def of(cls, array: "xr.DataArray", name: str) -> "ArrayPixels":

@@ -19,8 +19,9 @@ from geosoc.core.arrays import Float32
 from geosoc.core.feedback import collected_notes
 from geosoc.grid import BLOCK, overlap, tiles_of, whole
 from geosoc.io.arrays import ArrayPixels
+from geosoc.io.blends import USUAL_FILL, Blends, find_blends
 from geosoc.io.rasters import Pixels, Raster, mosaic
-from geosoc.io.rasters.raster import Nodata, conventional_fill
+from geosoc.io.rasters.raster import Nodata, Span, conventional_fill, is_among
 from geosoc.io.warp import native_window
 
 # Such as 0, -1, 99, -999.9, -8888, -3000, 255 and 32767.
@@ -52,9 +53,42 @@ class Suspect:
         return _shown(self.value)
 
     @property
+    def stored(self) -> tuple[float | Span, ...]:
+        """The stored values in doubt."""
+        return (self.value,)
+
+    @property
+    def declaration(self) -> str:
+        """The value of ``--nodata`` that says that they are missing."""
+        return _shown(self.value)
+
+    @property
     def is_remote(self) -> bool:
         """Whether it lies further from the other values than they lie from each other."""
         return max(self.low - self.value, self.value - self.high) > self.high - self.low
+
+
+@dataclass(frozen=True)
+class Blended(Suspect):
+    """Values that may be blends of measurements with fill. ``value`` is their mean."""
+
+    blends: Blends
+
+    def __str__(self) -> str:
+        ends = (("up to", self.blends.below), ("from", self.blends.above))
+        said = (f"{word} {_shown(end)}" for word, end in ends if math.isfinite(end))
+        return f"each value {' or '.join(said)}"
+
+    @property
+    def stored(self) -> tuple[float | Span, ...]:
+        """The stored values in doubt."""
+        return Span(-math.inf, self.blends.below), Span(self.blends.above, math.inf)
+
+    @property
+    def declaration(self) -> str:
+        """The value of ``--nodata`` that says that they are missing."""
+        ends = (("..{}", self.blends.below), ("{}..", self.blends.above))
+        return ",".join(form.format(_shown(end)) for form, end in ends if math.isfinite(end))
 
 
 @dataclass(frozen=True)
@@ -111,14 +145,20 @@ class StoredLayer:
             if tile.nodata is not None and none.tag(tile.nodata, dtype) is None:
                 kept.add(tile.nodata)
             kept.update(tile.also_missing)
-        words = ["none"] if real.intersection(self.conventional) or not kept else []
-        return ",".join([*words, *map(_shown, sorted(kept))])
+        blends = ["real"] * any(isinstance(suspect, Blended) for suspect in suspects)
+        if real.intersection(self.conventional):
+            return ",".join(["none", *map(_shown, sorted(kept)), *blends])
+        return "real" if kept or blends else "none"
 
     def suspects(self, grid: GeoBox) -> list[Suspect]:
         """The values in doubt, in the part of the layer that lies under ``grid``."""
-        if self.tiles[0].declared is not None or not (sample := self._sample(grid)):
+        declared = self.tiles[0].declared
+        # To name the fill says nothing of its blends. A range, "real" or "none" does.
+        if declared is not None and (not declared or any(isinstance(v, Span) for v in declared)):
             return []
-        found = []
+        if (declared and self.classes is not None) or not (sample := self._sample(grid)):
+            return []
+        found: list[Suspect] = []
         for code in self.conventional:
             # Such a code is in doubt only where measurements come near it.
             if sample.low <= code <= sample.high and sample.count(code):
@@ -126,10 +166,36 @@ class StoredLayer:
                 others = sample.values[~np.isin(sample.values, self.conventional)]
                 if len(np.unique(others[np.abs(others - code) < abs(code) / 10])) > _FEW_VALUES:
                     found.append(_described(code, others))
+        if declared:
+            return [*self._blended(sample, [])]
         while len(found) < _MOST_SUSPECTS and (suspect := self._next_suspect(sample)):
             found.append(suspect)
             sample = sample.without(suspect.value)
-        return sorted(found, key=lambda suspect: suspect.value)
+        if blended := self._blended(sample, [suspect.value for suspect in found]):
+            # The fill itself stays a suspect of its own, unless it is missing by convention.
+            own = {blended[0].blends.fill} - set(self.conventional)
+            covered = partial(is_among, values=blended[0].stored)
+            found = [one for one in found if one.value in own or not covered(np.array(one.value))]
+        return [*sorted(found, key=lambda suspect: suspect.value), *blended]
+
+    def _blended(self, sample: "_Sample", suspected: Sequence[float]) -> list[Blended]:
+        """Blends with a value that is suspected, declared or usual as fill, if there are any."""
+        if self.classes is not None or not sample.low < sample.high:
+            return []
+        first = self.tiles[0]
+        known = (*(first.declared or ()), first.nodata, *first.also_missing)
+        # Land falls to a sea of 0 as a blend does.
+        own = [v for v in known if isinstance(v, int | float) and (v or not self.is_dem)]
+        # Blends close the gap that would make 0 a suspect.
+        own += [0.0] if sample.low == 0 and not self.is_dem else []
+        parts = [part for _, part in sample.parts]
+        span = sample.high - sample.low
+        for fill in dict.fromkeys([*suspected, *own, *USUAL_FILL]):
+            # Blends come at least halfway to their fill.
+            is_near = sample.low - span < fill < sample.high + span
+            if is_near and (blends := find_blends(parts, sample.values, fill)):
+                return [Blended(**vars(_described(blends.mean, blends.clean)), blends=blends)]
+        return []
 
     def _sample(self, grid: GeoBox) -> "_Sample | None":
         native, first = self.stored.grid, self.tiles[0]

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from geosoc.covariates.user.polygons import PolygonSource
 from geosoc.covariates.user.rasters import PixelSource
 from geosoc.grid import LONLAT, blocks, missing, pixel_centres, pixel_metres, whole
 from geosoc.io.datums import check_datum, is_ballpark, lacks_datum
-from geosoc.io.fill import StoredLayer, Suspect
+from geosoc.io.fill import Blended, StoredLayer, Suspect
 from geosoc.io.rasters.raster import is_among, is_placed
 from geosoc.io.regions import Region
 from geosoc.io.warp import aligned_shift
@@ -72,14 +72,32 @@ class Doubts:
             for (given, _), findings in asked.items():
                 if findings[0].layer.is_dem:
                     # Opening the DEM asks only about values that are no heights at all.
-                    gathered[:] = [question for question in gathered if question.code != "fill"]
+                    # It takes blends with such a value for heights in another unit.
+                    codes = ("fill", "dem-unit") if findings[0].blended else ("fill",)
+                    gathered[:] = [question for question in gathered if question.code not in codes]
                 is_all = len(findings) == sum(layer.given == given for layer in layers)
                 named = {given if is_all else f.layer.name: f for f in reversed(findings)}
                 if_real = {
                     name: f.layer.nodata_if_real(self._grid_for(f.layer), f.suspects)
                     for name, f in reversed(named.items())
                 }
-                ask(_fill_question(findings, if_real))
+                question = _fill_question(findings, if_real)
+                declared = findings[0].layer.tiles[0].declared
+                ask(self._amending(question, declared) if declared else question)
+
+    def _amending(self, question: Question, declared: Sequence[object]) -> Question:
+        """The question, with answers that add to what ``--nodata`` says already."""
+        given = {
+            name: ",".join(map(str, said)) if isinstance(said, list | tuple) else said
+            for name, said in self.options.nodata.items()
+        }
+        choices, by_glob = [], ",".join(map(str, declared))
+        for choice in question.choices:
+            pairs = (pair.rpartition("=") for pair in choice.options["nodata"])
+            own = {name: f"{given.get(name, by_glob)},{more}" for name, _, more in pairs}
+            nodata = tuple(f"{name}={said}" for name, said in (given | own).items())
+            choices.append(replace(choice, options={"nodata": nodata}, replaces=True))
+        return replace(question, choices=tuple(choices))
 
     def check_datums(self) -> None:
         """Look at each CRS that has no known datum and must be matched with another."""
@@ -92,7 +110,8 @@ class Doubts:
                     users[str(tile.grid.crs)].append((f"'{layer.given}'", tile.grid, layer.given))
         for source in self.request.local_sources():
             if isinstance(source, PolygonSource):
-                users[str(source.shapes.crs)].append((f"'{source.layer.name}'", grid, ""))
+                name = source.layer.name
+                users[str(source.shapes.crs)].append((f"'{name}'", grid, name))
             elif (native := source.native_grid()) is not None and is_placed(native):
                 users.setdefault(str(native.crs), [(f"'{source.layers()[0].name}'", native, "")])
         if self.region and options.region is not None:
@@ -150,9 +169,21 @@ class _Finding:
         is_remote = self.layer.classes is None and any(s.is_remote for s in self.suspects)
         return self.share > 0 and (is_remote or self.layer.is_dem)
 
+    @property
+    def blended(self) -> Blended | None:
+        """The suspect that stands for blends with fill, if there is one."""
+        return next((one for one in self.suspects if isinstance(one, Blended)), None)
+
     def __str__(self) -> str:
         values, share = " and ".join(map(str, self.suspects)), f"{100 * self.share:.2g} %"
         low, high = max(s.low for s in self.suspects), min(s.high for s in self.suspects)
+        if blended := self.blended:
+            return (
+                f"'{self.layer.name}' holds values that run from its usual ones ({low:.6g} to "
+                f"{high:.6g}) towards {blended.blends.fill:g}, as when a resampling has blended "
+                f"fill into the pixels around it. In doubt is {values}, which would reach {share} "
+                "of the map. It is best to resample the original again, with its nodata declared."
+            )
         return (
             f"'{self.layer.name}' holds {values}, which its file does not declare as nodata, and "
             f"which would reach {'all' if self.share > 0.99 else share} of the map. Its other "
@@ -165,17 +196,18 @@ def _fill_question(findings: Sequence[_Finding], if_real: Mapping[str, str]) -> 
     worst = max(findings, key=lambda finding: finding.stake)
     others = [f"'{finding.layer.name}'" for finding in findings if finding is not worst]
     values = [str(suspect) for suspect in worst.suspects]
-    choices = [
-        answer(
-            f"{' and '.join(some)} {'marks' if len(some) == 1 else 'mark'} missing pixels.",
-            nodata=[f"{name}={','.join(some)}" for name in if_real],
-        )
-        for some in dict.fromkeys([tuple(values), *zip(values)])
-    ]
+    choices, every = [], list(worst.suspects)
+    for some in [every] if len(every) == 1 else [every, *([one] for one in every)]:
+        words = [one.declaration for one in some]
+        if worst.blended and not any(isinstance(one, Blended) for one in some):
+            words.append("real")
+        said = f"{' and '.join(map(str, some))} {'marks' if len(some) == 1 else 'mark'}"
+        nodata = [f"{name}={','.join(words)}" for name in if_real]
+        choices.append(answer(f"{said.capitalize()} missing pixels.", nodata=nodata))
     real = [f"{name}={value}" for name, value in if_real.items()]
     said = f"{' and '.join(values)} {'is' if len(values) == 1 else 'are'} real"
     said += "" if set(if_real.values()) == {"none"} else ", and only the usual nodata is missing"
-    choices.append(answer(f"{said}.", nodata=real))
+    choices.append(answer(f"{said.capitalize()}.", nodata=real))
     also = f" The same holds for {listing(others, 4)}." if others else ""
     return Question("fill", f"{worst}{also} Is that fill?", tuple(choices), worst.stake)
 
@@ -201,7 +233,7 @@ class _Land:
 
     def finding(self, layer: StoredLayer, suspects: Sequence[Suspect]) -> _Finding:
         """How much of the map a layer's suspects would reach."""
-        found = is_among(self._stored(layer), tuple(suspect.value for suspect in suspects))
+        found = is_among(self._stored(layer), tuple(v for one in suspects for v in one.stored))
         reached = self._reached(layer, found, any(suspect.is_remote for suspect in suspects))
         if not reached[self._in_region].any():
             return _Finding(layer, suspects, 0)

@@ -137,7 +137,7 @@ def test_two_fill_values_are_one_question(tmp_path, cli):
 def test_a_family_of_codes_and_a_blended_rim(tmp_path):
     leaves = np.select([COL < 9, COL < 20, COL < 24], [255, 254, 250], 70 * NOISE).astype("uint8")
     blended = uniform_filter(~OUTSIDE * (900 + 30 * FIELD), 3).round(2)
-    for values, fill in ((leaves, "a=250,254,255"), (blended, "a=0")):
+    for values, fill in ((leaves, "a=250,254,255"), (blended, "a=0,..818")):
         [question] = questions(layer=write_raster(tmp_path / "a.tif", values))
         assert question.choices[0].arguments == ["--nodata", fill]
 

@@ -11,13 +11,27 @@ from geosoc.core.errors import GeosocError, flag, listing, suggestion
 from geosoc.core.feedback import caveat
 from geosoc.grid import crs_name, parse_crs
 from geosoc.io.fill import StoredLayer
-from geosoc.io.rasters.raster import Nodata
+from geosoc.io.rasters.raster import EMPTY_SPAN, Nodata, Span
 from geosoc.layer import GROUPS, Layer
 
 _IS_SOUND: dict[str, Callable[[float], bool]] = {
     "scale": lambda number: math.isfinite(number) and number != 0,
     "offset": math.isfinite,
 }
+_SAID = {"none": "no value is fill", "real": "no value is fill but the usual nodata"}
+
+
+def _stored_values(word: str) -> float | Span:
+    """Read a number, "real", or a range LOW..HIGH, of which one end may be left out."""
+    if word == "real":
+        return EMPTY_SPAN
+    low, dots, high = word.partition("..")
+    if not dots:
+        return float(word)
+    span = Span(float(low or "-inf"), float(high or "inf"))
+    if not ((low or high) and span.low <= span.high) or "..." in word:
+        raise ValueError(word)
+    return span
 
 
 class Overrides:
@@ -62,7 +76,7 @@ class Overrides:
         )
 
     def nodata(self, *names: str) -> Nodata | None:
-        """What ``--nodata`` says: values joined by commas, "none", or both."""
+        """What ``--nodata`` says: values, ranges, "none" and "real", joined by commas."""
         given = self.get("nodata", *names)
         if given is None:
             return None
@@ -70,11 +84,11 @@ class Overrides:
         words = [str(part).strip().casefold() for part in parts]
         numbers = [word for word in words if word not in ("none", "nan")]
         try:
-            return Nodata(tuple(map(float, numbers)), none=len(numbers) < len(words))
+            return Nodata(tuple(map(_stored_values, numbers)), none=len(numbers) < len(words))
         except ValueError:
             raise GeosocError(
                 f"--nodata cannot be '{given}' for '{names[0]}'. Give a number like -9999, "
-                "several joined by commas, or 'none'."
+                "a range like ..0 or 250..255, several joined by commas, 'none' or 'real'."
             ) from None
 
     def tags(self, *names: str) -> dict[str, Any]:
@@ -92,8 +106,7 @@ class Overrides:
     def record_answers(self) -> None:
         """Store what the user declared about fill and CRSs, which no layer's description shows."""
         for name, given in self._options.get("nodata", {}).items():
-            is_none = str(given).casefold() == "none"
-            said = "no value is fill" if is_none else f"the nodata value is {given}"
+            said = _SAID.get(str(given).casefold(), f"the nodata value is {given}")
             caveat("covariates", f"As declared for '{name}', {said}.")
         for name, crs in self._options.get("layer_crs", {}).items():
             caveat(

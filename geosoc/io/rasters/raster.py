@@ -1,8 +1,9 @@
 """One band of a raster file, with its scale applied and NaN for whatever is missing."""
 
+import math
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import rasterio
@@ -50,6 +51,17 @@ class Pixels(Protocol):
         """
 
 
+class Span(NamedTuple):
+    """The stored values from ``low`` to ``high``, both included. An end may be infinite."""
+
+    low: float
+    high: float
+
+
+#: What the word "real" declares: no further value is missing, whatever it looks like.
+EMPTY_SPAN = Span(math.inf, -math.inf)
+
+
 @dataclass(frozen=True)
 class Nodata:
     """The stored ``values`` that a user declares missing, besides those that the file declares.
@@ -57,7 +69,7 @@ class Nodata:
     With ``none``, the file's word and the conventional codes do not count.
     """
 
-    values: tuple[float, ...] = ()
+    values: tuple[float | Span, ...] = ()
     none: bool = False
 
     def tag(self, own: float | None, dtype: Any) -> float | None:
@@ -89,7 +101,7 @@ class Raster:
     #: Stored values that the file declares missing besides its nodata.
     also_missing: tuple[float, ...] = ()
     #: Stored values that the user declares missing, or None if the user says nothing.
-    declared: tuple[float, ...] | None = None
+    declared: tuple[float | Span, ...] | None = None
 
     def read(
         self, grid: GeoBox, window: Window, method: str | None = None, *, classes: bool = False
@@ -156,10 +168,16 @@ def conventional_fill(dtype: Any) -> tuple[float, ...]:
     return _FILL_VALUES.get(dtype.kind, _UNSIGNED_FILL.get(dtype.itemsize, ()))
 
 
-def is_among(stored: NDArray[Any], values: tuple[float, ...]) -> Mask:
+def is_among(stored: NDArray[Any], values: tuple[float | Span, ...]) -> Mask:
     """Which stored values are among a user's. They are compared as float32, as they are shown."""
     with np.errstate(over="ignore"):
-        return np.isin(stored.astype(np.float32, copy=False), np.array(values, np.float32))
+        stored = stored.astype(np.float32, copy=False)
+        found = np.isin(
+            stored, np.array([v for v in values if not isinstance(v, Span)], np.float32)
+        )
+        for span in (v for v in values if isinstance(v, Span) and v != EMPTY_SPAN):
+            found |= (stored >= np.float32(span.low)) & (stored <= np.float32(span.high))
+    return found
 
 
 def values_at(pixels: Pixels, x: Float64, y: Float64, crs: Any) -> Float32:
