@@ -31,6 +31,11 @@ _SEVERAL_PIXELS = 2
 # In metres: the modern datums agree this well, and the second is usual for an old one.
 _NEGLIGIBLE, _USUAL_SHIFT = 3, 200
 _MOST_CHOICES = 3
+#: For a CRS that no option declares, by whether it is that of the input itself.
+_REMEDIES = {
+    True: " If you know it, assign it to the file in a GIS, without reprojecting.",
+    False: " If you know it, build the stack again with --layer-crs.",
+}
 
 
 def check_datum(
@@ -84,8 +89,9 @@ def check_datum(
                 choices.append(answer(f"It is {pyproj.CRS(code).name}.", **{option: values}))
         blank = f"{names[0]}=EPSG:CODE" if names else "EPSG:CODE"
         choices = [*choices[:_MOST_CHOICES], Answer("It is this CRS.", blanks={option: blank})]
+    remedy = "" if choices else _REMEDIES[is_own]
     choices.append(answer("Go on with no shift between the datums.", ignore_datum=True))
-    text = f"{found} That is {shift / metres:.0f} pixels. Which CRS is it?"
+    text = f"{found} That is {shift / metres:.0f} pixels. Which CRS is it?{remedy}"
     ask(Question("datum", text, tuple(choices)))
 
 

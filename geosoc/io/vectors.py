@@ -11,7 +11,7 @@ import shapely
 
 from geosoc.core.errors import GeosocError, listing
 from geosoc.core.feedback import caveat
-from geosoc.grid import crs_name
+from geosoc.grid import crs_name, parse_crs
 from geosoc.io.projecting import Shapes, joined, mended, polygon_parts, project, valid_polygons
 from geosoc.io.sidecars import no_sidecars
 from geosoc.longitudes import period_of
@@ -84,8 +84,8 @@ def split_column(text: str | Path) -> tuple[str, str | None]:
     return text, None
 
 
-def read_polygons(source: Polygons) -> "gpd.GeoDataFrame":
-    """Read valid polygons with a CRS.
+def read_polygons(source: Polygons, crs: Any = None) -> "gpd.GeoDataFrame":
+    """Read valid polygons with a CRS. ``crs`` takes the place of their own.
 
     In a file of several polygon layers, name one as QGIS does: ``areas.gpkg|layername=farms``.
     """
@@ -95,6 +95,8 @@ def read_polygons(source: Polygons) -> "gpd.GeoDataFrame":
         source = gpd.GeoDataFrame(geometry=source)
     name = "the given GeoDataFrame" if isinstance(source, gpd.GeoDataFrame) else str(source)
     frame = source if isinstance(source, gpd.GeoDataFrame) else _read_file(source)
+    if crs:
+        frame = frame.set_crs(parse_crs(crs).to_wkt(), allow_override=True)
     if frame.crs is None:
         raise GeosocError(f"'{name}' has no CRS. Set one in a GIS; a Shapefile needs its .prj.")
     shapes = frame.geometry.to_numpy().copy()

@@ -98,3 +98,23 @@ def test_a_datum_that_is_known_or_conventional_needs_no_word(crs, place):
     with collected_notes() as notes:
         check_datum(crs, "EPSG:4326", place, 1, "the samples", "crs")
     assert not notes
+
+
+@pytest.mark.parametrize("option", ["--classes", "--mask"])
+def test_the_crs_of_polygons_can_be_declared(tmp_path, cli, option):
+    file, grid = eastings(tmp_path, 27700)
+    shapes = gpd.GeoDataFrame({"rock": ["a"]}, geometry=[grid[:, :30].extent.geom], crs=BRITISH)
+    shapes.to_file(tmp_path / "rock.shp")
+    (tmp_path / "rock.prj").write_text(pyproj.CRS(BRITISH).to_wkt("WKT1_ESRI"))
+    [question] = questions(layer=file, **{option[2:]: tmp_path / "rock.shp"})
+    given = "--layer", file, option, tmp_path / "rock.shp"
+    stack = answered(cli, tmp_path, question.choices[0], *given)
+    assert "EPSG:27700" in question.choices[0].arguments[1]
+    name = "rock" if option == "--classes" else "mask_rock"
+    np.testing.assert_array_equal(layer_of(stack, name) == 1, np.indices((60, 60))[1] < 30)
+
+
+def test_where_no_option_declares_the_crs_the_question_says_what_to_do(tmp_path):
+    file, grid = eastings(tmp_path, 27700)
+    [question] = questions(layer=file, region=gpd.GeoSeries([grid.extent.geom], crs=BRITISH))
+    assert "assign it to the file in a GIS" in question.text

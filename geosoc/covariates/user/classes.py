@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from odc.geo.geobox import GeoBox
@@ -47,7 +47,7 @@ def mask_source(named: Named, overrides: Overrides) -> PixelSource | PolygonSour
         name, source=_source(named), classes=_MASK_CLASSES, not_soil=(1,), model_input=False
     )
     if _has_features(named):
-        shapes = _read_features(named).geometry
+        shapes = _read_features(named, overrides.get("layer_crs", name, named.name)).geometry
         return PolygonSource(mask, shapes.set_axis(np.ones(len(shapes), int)), outside=0)
     return PixelSource(((mask, _NonZero(raster_bands(named, overrides, "mask")[0][1])),))
 
@@ -70,10 +70,10 @@ def _source(named: Named) -> str:
     return Path(named.data[0]).name if isinstance(named.data[0], str) else "a Python object"
 
 
-def _read_features(named: Named) -> "gpd.GeoDataFrame":
+def _read_features(named: Named, crs: Any) -> "gpd.GeoDataFrame":
     import pandas as pd
 
-    frames = [read_polygons(data) for data in named.data]
+    frames = [read_polygons(data, crs) for data in named.data]
     return pd.concat([reproject(frame, frames[0].crs) for frame in frames], ignore_index=True)
 
 
@@ -82,7 +82,7 @@ def _polygon_classes(named: Named, overrides: Overrides) -> PolygonSource:
 
     from geosoc.io.tables import read_table
 
-    frame = _read_features(named)
+    frame = _read_features(named, overrides.get("layer_crs", named.name))
     attributes = frame.drop(columns=frame.geometry.name)
     if named.column is None and len(attributes.columns) != 1:
         raise GeosocError(
