@@ -82,7 +82,7 @@ def model_output() -> Any:
 class LayerOptions(Options):
     include: Sequence[str] = option(several(GLOB), "Use only these layers.", ())
     exclude: Sequence[str] = option(several(GLOB), "Leave these layers out.", ())
-    new_sites: bool = shared.new_sites("any layer that geosoc predicted")
+    new_sites: bool = shared.new_sites("any layer")
 
 
 @dataclass(frozen=True, kw_only=True)

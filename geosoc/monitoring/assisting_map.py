@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,12 +16,13 @@ from geosoc.core.errors import GeosocError, counted, listing
 from geosoc.core.feedback import caveat
 from geosoc.core.questions import Answer, Question, answer, ask, asking
 from geosoc.core.target import Target
-from geosoc.grid import LONLAT
+from geosoc.grid import LONLAT, pixel_positions
 from geosoc.io.arrays import ArrayPixels
 from geosoc.io.rasters import Pixels, open_raster, values_at
 from geosoc.maps.given_map import MapSource, depth_slices, open_map
 from geosoc.maps.own_pixels import share_pixels
 from geosoc.models import Model, ModelSource, models_in
+from geosoc.models.fitted_map import seems_fitted
 from geosoc.models.same_sites import same_sites
 from geosoc.models.site_digest import is_digest, shared_sites
 from geosoc.monitoring.design import Design
@@ -65,8 +67,10 @@ def read_assisting_map(
             if seen.any():  # The model's predictions stand in only for its own pixels.
                 pixels = _own_pixels(source, pixels, model, options)
             values = np.where(seen, predicted, values)
+        elif is_digest(digest := tags.get("GEOSOC_SITES", "")):
+            _check_unseen(digest, places, options.new_sites)
         else:
-            _check_unseen(tags, places, options.new_sites)
+            _check_untagged(pixels, places, values, sites["value"].to_numpy(), options.new_sites)
         mean = footprint.mean(pixels)
     return AssistingMap(scale * mean, scale * values)
 
@@ -122,12 +126,32 @@ def _own_model(source: MapSource, given: ModelSource | None, model_id: str | Non
     return found
 
 
-def _check_unseen(tags: Mapping[str, str], places: Float64, new_sites: bool) -> None:
-    """Without its model, a map serves only if it was not fitted to these sites."""
-    digest = tags.get("GEOSOC_SITES", "")
-    if not is_digest(digest):
+def _check_untagged(
+    pixels: Pixels, places: Float64, mapped: Float64, observed: Float64, new_sites: bool
+) -> None:
+    """A map that does not record its samples may show by its values that it has seen these."""
+    grid, known = pixels.grid, np.isfinite(mapped)
+    lon, lat = places[known].T
+    rows, cols = np.floor(pixel_positions(grid, lon, lat, LONLAT)).astype(np.intp)
+    read = partial(values_at, pixels, crs=grid.crs)
+    if not seems_fitted(read, grid, (rows, cols), mapped[known], [observed[known]]):
         caveat("map", "The map does not record its samples. It is assumed not to have seen these.")
-    elif (share := shared_sites(digest, *places.T)) != 0:
+        return
+    text = (
+        "The map seems to have been fitted to these samples: it has peaks and pits at their own "
+        "pixels, which follow their values. If so, the standard error is too small."
+    )
+    if new_sites:
+        caveat("map", f"{text} It is declared to be made without these samples.")
+        return
+    remedy = "Leave the map out, or give it as predict-map wrote it, with its model."
+    independent = answer("The map was made without these samples.", new_sites=True)
+    ask(Question("own-map", f"{text} {remedy}", (independent,)))
+
+
+def _check_unseen(digest: str, places: Float64, new_sites: bool) -> None:
+    """Without its model, a map serves only if it was not fitted to these sites."""
+    if (share := shared_sites(digest, *places.T)) != 0:
         found = "was" if share else "may have been"
         text = f"The map {found} fitted to these sites, and its errors there would flatter it."
         if new_sites:

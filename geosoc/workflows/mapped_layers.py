@@ -8,6 +8,7 @@ file alone, since a published map must not tell where the samples are.
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from glob import escape
 from pathlib import Path
 from typing import NamedTuple
@@ -24,8 +25,10 @@ from geosoc.grid import LONLAT, pixel_positions
 from geosoc.layer import Layer
 from geosoc.learning.folds import Folds, Rows, numbered_folds
 from geosoc.models import Model, models_in
+from geosoc.models.fitted_map import seems_fitted
 from geosoc.models.same_sites import MOST_SHARED, same_sites
 from geosoc.models.site_digest import is_digest, shared_sites
+from geosoc.stack.sampling import Sampled, sample
 from geosoc.stack.store import Stack
 
 _NEW_SITES = answer("These are other sites than the map's.", new_sites=True)
@@ -51,6 +54,39 @@ def check_not_fitted_to(
         for layer in (layer for layer in layers if layer.model_id):
             if whose := _fitted_to(layer, None, (longitude, latitude), new_sites):
                 _refuse(layer, whose)
+
+
+def check_untagged(
+    layers: Sequence[Layer],
+    under: Sampled,
+    observed: Sequence[Float64],
+    stack: Stack,
+    options: TrainOptions | CompareModelsOptions,
+) -> None:
+    """Ask about a layer whose values show that it was fitted to the samples, though no tag does.
+
+    ``observed`` has the samples' values at each depth, in the order of the pixels ``under`` them.
+    """
+
+    def read(layer: Layer, x: Float64, y: Float64) -> Float32:
+        found = sample(stack.inputs([layer]), x, y, stack.grid.crs, options.workers)
+        return found.values[layer.name]
+
+    pixels = under.rows, under.cols
+    for layer in (layer for layer in layers if not layer.model_id and layer.classes is None):
+        mapped = under.values[layer.name]
+        if not seems_fitted(partial(read, layer), stack.grid, pixels, mapped, observed):
+            continue
+        text = (
+            f"The layer '{layer.name}' seems to be a map that was fitted to these samples: it has "
+            "peaks and pits at their own pixels, which follow their values. If so, the scores are "
+            "too good, since a model is scored on values that it was given."
+        )
+        if options.new_sites:
+            caveat("scores", f"{text} It is declared to be made without these samples.")
+        else:
+            independent = answer("The layer was made without these samples.", new_sites=True)
+            ask(Question("own-map", text, (_leave_out(layer), independent)))
 
 
 def held_out_layers(
@@ -141,8 +177,11 @@ def _refuse(layer: Layer, whose: str, remedy: str = "", *more: Answer) -> None:
         "scored on values that it was given. Rounded or shifted coordinates do not change "
         f"that.{remedy}"
     )
-    leave_out = answer("Leave the layer out.", exclude=escape(layer.name))
-    ask(Question("own-map", text, (leave_out, *more, _NEW_SITES)))
+    ask(Question("own-map", text, (_leave_out(layer), *more, _NEW_SITES)))
+
+
+def _leave_out(layer: Layer) -> Answer:
+    return answer("Leave the layer out.", exclude=escape(layer.name))
 
 
 def _sites(model: Model) -> Float64:
