@@ -44,7 +44,7 @@ from geosoc.workflows.fitting import (
     make_folds,
     make_record,
 )
-from geosoc.workflows.mapped_layers import held_out_layers, shared_folds
+from geosoc.workflows.mapped_layers import check_untagged, held_out_layers, shared_folds
 
 _FEWEST_PIXELS = 10
 _MANY_LOST = 0.1
@@ -174,7 +174,10 @@ def read_studies(
     sites = pooled(surveys.values())
     under = found.take(_among(sites, read))
     longitude, latitude = transform_points(sites.x, sites.y, sites.crs, LONLAT)
-    held_out = held_out_layers(layers, under.values, (longitude, latitude), stack, given)
+    observed = [pd.Series(one.values, one.rows).reindex(sites.rows) for one in surveys.values()]
+    with asking():
+        check_untagged(layers, under, [one.to_numpy() for one in observed], stack, given)
+        held_out = held_out_layers(layers, under.values, (longitude, latitude), stack, given)
     crs = _crs_around(*pixel_centres(stack.grid, under.rows, under.cols, LONLAT))
     x, y = pixel_centres(stack.grid, under.rows, under.cols, crs)
     places, pixel = np.column_stack([x, y]), under.rows * stack.grid.width + under.cols

@@ -86,7 +86,9 @@ def test_a_map_of_another_property_leaks_nothing(twin, land, tmp_path):
         tmp_path / "bare.tif", read_band(stack.path.with_name("clay.tif")), land.grid
     )
     leaking = geosoc.build_stack(tmp_path / "bare.zarr", layer=bare)
-    assert geosoc.train(table, leaking, **FOLDS).scores.r2 > 0.5
+    with pytest.raises(GeosocError, match="'bare' seems to be a map that was fitted"):
+        geosoc.train(table, leaking, **FOLDS)
+    assert geosoc.train(table, leaking, **FOLDS, new_sites=True).scores.r2 > 0.5
 
 
 def test_the_layers_model_must_be_at_hand_and_its_mean_mapped(twin, tmp_path):
