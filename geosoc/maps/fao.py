@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -25,7 +26,15 @@ from geosoc.core.errors import GeosocError, listing
 from geosoc.core.feedback import caveat, note
 from geosoc.core.result import Result
 from geosoc.core.target import Target
-from geosoc.grid import LONLAT, describe_grid, pixel_areas, pixel_centres, pixel_metres, subgrid
+from geosoc.grid import (
+    LONLAT,
+    describe_grid,
+    missing,
+    pixel_areas,
+    pixel_centres,
+    pixel_metres,
+    subgrid,
+)
 from geosoc.io.outputs import staged_folder
 from geosoc.io.rasters import Pixels, open_raster
 from geosoc.io.regions import Region, read_region
@@ -71,6 +80,9 @@ PRODUCTS = {
 
 #: What is counted for a stock: hectares, tonnes, and tonnes if every cell were all soil.
 _SOIL, _TOTAL, _WHOLE = "soil_ha", "total_t", "total_of_whole_cells_t"
+
+#: So many parts of pixels are tested against the cropland in about a second.
+_CHEAP_PARTS = 2**22
 
 _SD_METHOD = (
     "The SD of the model's predictive distribution for a single site. A cell takes the mean of its "
@@ -126,6 +138,8 @@ def export_fao(options: ExportFaoOptions) -> FaoExport:
     given = {model: open_map(found[model], model, options.stack, options.model) for model in used}
     native, output = given[used[0]].pixels.grid, Path(options.output)
     cropland, name = read_region(options.cropland, None), f"{product.name}_{code}"
+    # In a raster of cropland, 0 is other land whatever else the raster holds.
+    cropland = cropland and replace(cropland, is_mask=True)
     if cropland is None and options.product == "gsnmap":
         caveat("map", "GSNmap is of cropland only, and this covers all land. Give --cropland.")
     targets = [replace(own, unit=unit, depth=depth) for depth in parts]
@@ -148,15 +162,21 @@ def export_fao(options: ExportFaoOptions) -> FaoExport:
             )
         tags, grid = model_tags(used[0]), _grid(product, native)
         if own.property.summable:
-            margin = 2 + math.ceil(2 * max(coarsening(native, grid)))
-            sums.append([(1, _Mapped([one.pixels for one in given.values()], margin))])
+            maps: list[Pixels] = [one.pixels for one in given.values()]
+            if cropland:
+                grid = subgrid(grid, cropland.window_in(grid, "the map"))
+                cut = partial(_Within, _split(native, grid), cropland.to_crs(native.crs))
+                sums = [[(factor, cut(one)) for factor, one in terms] for terms in sums]
+                maps = list(map(cut, maps))
+            margin = 2 + math.ceil(2 * max(coarsening(maps[0].grid, grid)))
+            sums.append([(1, _Mapped(maps, margin))])
             files.append(_share_file(output / f"{options.country}_{name}_soil_share.tiff"))
         run = make_maps(
             _with_totals if own.property.summable else _as_they_are,
             _Averaged(grid, sums),
             files,
             key=None,
-            region=cropland,
+            region=None if own.property.summable else cropland,
             compute=options.compute,
             tags={key: tags[key] for key in ("GEOSOC_MODEL_ID", "GEOSOC_SITES")},
             stage=stage,
@@ -269,6 +289,33 @@ def _sd(given: GivenMap, weight: float, scratch: Path, compute: Compute) -> _Sum
     return [(factor, upper), (-factor, lower)]
 
 
+def _split(native: GeoBox, cells: GeoBox) -> GeoBox:
+    """A map's pixels in parts that trace a field: 8 to a cell's side, or more in a small map."""
+    needed = math.ceil(8 * max(pixel_metres(native)) / max(pixel_metres(cells)))
+    parts = max(needed, min(math.isqrt(_CHEAP_PARTS // (native.height * native.width)), 16))
+    shape = native.height * parts, native.width * parts
+    return GeoBox(shape, native.affine @ Affine.scale(1 / parts), native.crs)
+
+
+@dataclass(frozen=True)
+class _Within:
+    """A map on a finer ``grid``, with values only at the pixels whose centre is in a region."""
+
+    grid: GeoBox
+    region: Region
+    pixels: Pixels
+
+    def read(
+        self, grid: GeoBox, window: Window, method: str | None = None, *, classes: bool = False
+    ) -> Float32:
+        return warp(self._read_native, self.grid, grid, window, method, classes=classes)
+
+    def _read_native(self, window: Window) -> Float32:
+        if not (inside := self.region.inside(self.grid, window)).any():
+            return missing(window)
+        return np.where(inside, self.pixels.read(self.grid, window, "nearest"), np.float32(np.nan))
+
+
 @dataclass(frozen=True)
 class _Mapped:
     """1 where all of some maps have a value, and 0 elsewhere, as far as a cell can reach."""
@@ -332,7 +379,7 @@ def _total_rows(counts: Mapping[str, float]) -> list[tuple[str, object]]:
         return []
     method = (
         "The sum over the cells of stock × soil share × the cell's area on the WGS 84 ellipsoid. "
-        "A cell that is partly water, town or beyond the border holds the stock of its soil, so "
+        "A cell that is partly water, town or other land left out holds the stock of its soil, so "
         f"a sum without the shares is {counts[_WHOLE] / (counts[_TOTAL] or 1) - 1:z.1%} too high."
     )
     totals = {"Soil area (ha)": round(counts[_SOIL], 1), "Total stock (t)": round(counts[_TOTAL])}
@@ -344,6 +391,8 @@ def _sheet(
 ) -> pd.DataFrame:
     product = PRODUCTS[options.product]
     masked = "Cells whose centre lies in cropland" if options.cropland is not None else "All land"
+    if options.cropland is not None and _TOTAL in run.counts:
+        masked = "Cropland: each cell's mean and soil share are those of the cropland in it"
     rows = [
         ("Product", product.name),
         ("Country", options.country),

@@ -24,7 +24,7 @@ from tests.maps.plain import (
     plain_stack,
     relabelled,
 )
-from tests.support import UTM, read_band, utm_grid
+from tests.support import UTM, read_band, utm_grid, write_raster
 
 GSOC = {"product": "gsocmap", "country": "svn"}
 GSN = {"product": "gsnmap", "country": "SVN"}
@@ -146,3 +146,21 @@ def test_what_the_product_lacks_is_refused(stock, tmp_path):
     refused("another model", replace(model, id="0" * 16))
     refused("ISO code", country="../x")
     assert not (tmp_path / "fao").exists()
+
+
+@pytest.mark.parametrize("kind", ["raster", "finer raster", "polygons"])
+def test_shares_and_the_total_are_those_of_scattered_cropland(stock, tmp_path, kind):
+    (model, path), parts = stock, 1 if kind == "raster" else 3
+    grid = GRID.zoom_to((GRID.height * parts, GRID.width * parts))
+    fields = np.random.default_rng(0).random(grid.shape.yx) < 0.1
+    cropland = write_raster(tmp_path / "fields.tif", np.uint8(40 * fields), grid, nodata=255)
+    if kind == "polygons":
+        rows, cols = np.nonzero(fields)
+        boxes = shapely.box(*grid.affine @ (cols, rows + 1), *grid.affine @ (cols + 1, rows))
+        cropland = gpd.GeoSeries(boxes, crs=UTM).to_crs(4326)
+    found = geosoc.export_fao(model, path, tmp_path / "fao", cropland=cropland, **GSOC)
+    stocks = np.kron(read_band(path), np.ones((parts, parts)))[fields]
+    hectares = abs(grid.affine.determinant) / 0.9996**2 / 1e4
+    assert found.total == pytest.approx(np.nansum(stocks) * hectares, 0.005)
+    assert found.run.counts["soil_ha"] == pytest.approx(np.isfinite(stocks).sum() * hectares, 0.005)
+    assert np.nanmax(read_band(tmp_path / "fao" / SHARE)) < 0.3
