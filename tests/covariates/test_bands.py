@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from geosoc import GeosocError
 from geosoc.covariates.optical.indices import INDICES, REFLECTIVE, indices
+from tests.asked import answered, questions
 from tests.covariates.downloads import built, values
-from tests.support import utm_grid, write_raster
+from tests.support import layer_of, utm_grid, write_raster
 
 
 def band_file(path, value, dtype="float32", **options):
@@ -107,3 +108,19 @@ def test_tiles_of_a_band_are_joined(tmp_path):
 def test_refusals_name_their_cause(tmp_path, band, value, message):
     with pytest.raises(GeosocError, match=message):
         built(tmp_path, band={band: band_file(tmp_path / "b.tif", value)})
+
+
+@pytest.mark.parametrize("scale", [(), ("--scale", "red=0.0001")])
+def test_one_answer_unpacks_a_cloudy_sentinel2_image(tmp_path, cli, scale):
+    stored = np.linspace(1200, 17_400, 400).reshape(20, 20).astype("uint16")
+    file = write_raster(tmp_path / "T29UNU_20221005T115411_B04_60m.tif", stored)
+    [question] = questions(band={"red": file}, scale={"red": 0.0001} if scale else {})
+    stack = answered(cli, tmp_path, question.choices[0], "--band", f"red={file}", *scale)
+    np.testing.assert_allclose(layer_of(stack, "red"), (stored - 1000) / 10_000, 1e-6)
+
+
+def test_a_refusal_does_not_advise_what_was_given(tmp_path):
+    file = band_file(tmp_path / "b.tif", 17_000, "uint16")
+    with pytest.raises(GeosocError, match=r"Sentinel-2 from baseline 04\.00") as refusal:
+        built(tmp_path, band={"red": file}, scale={"red": 0.0001})
+    assert "× 10,000" not in str(refusal.value)

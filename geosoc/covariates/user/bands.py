@@ -21,6 +21,18 @@ from geosoc.io.rasters import Pixels, Raster, mosaic, open_dataset, open_raster
 from geosoc.layer import Layer
 
 _SENTINEL2_IMAGE = re.compile(r"(?i)T\d\d[A-Z]{3}_20\d{6}T\d{6}_B(\d\d|8A)")
+#: By scale and offset, what stores reflectance so, and the options that declare it.
+_PACKINGS = {
+    (0.0000275, -0.2): (
+        "Landsat Collection 2 Level 2",
+        "--scale {band}=0.0000275 --offset {band}=-0.2",
+    ),
+    (0.0001, -0.1): (
+        "Sentinel-2 from baseline 04.00 (2022) on",
+        "--scale {band}=0.0001 --offset {band}=-0.1",
+    ),
+    (0.0001, 0): ("other reflectance × 10,000", "--scale {band}=0.0001"),
+}
 
 
 def band_source(given: Iterable[Named], overrides: Overrides) -> Source:
@@ -35,17 +47,13 @@ def band_source(given: Iterable[Named], overrides: Overrides) -> Source:
         if band in tiles:
             raise GeosocError(f"--band names '{band}' twice. For tiles, give one quoted glob.")
         tags, nodata = overrides.tags(band, named.name), overrides.nodata(named.name, band)
-        opened = (
+        opened = [
             open_raster(file, _number(file, named), name=band, layer=band, **tags)
             for file in named.data
-        )
+        ]
+        if tags["offset"] is None and any(map(_may_lack_offset, opened)):
+            opened = _ask_offset(band, opened)
         tiles[band] = [_checked(band, raster.declaring(nodata)) for raster in opened]
-        if tags["offset"] is None and any(map(_may_lack_offset, tiles[band])):
-            ask(
-                offset_question(
-                    f"The band '{band}' is a Sentinel-2 image without its product", band
-                )
-            )
         check_are_tiles(tiles[band], band)
         overrides.opened.append(StoredLayer(band, band, tiles[band]))
     return WithIndices(PixelSource(tuple(_joined(b, tiles[b]) for b in BANDS if b in tiles)))
@@ -54,6 +62,18 @@ def band_source(given: Iterable[Named], overrides: Overrides) -> Source:
 def _joined(band: str, tiles: list[Raster]) -> tuple[Layer, Pixels]:
     source = listing((Path(tile.path).name for tile in tiles), 3)
     return Layer(band, "imagery", band_unit(band), source), mosaic(tiles)
+
+
+def _ask_offset(band: str, tiles: list[Raster]) -> list[Raster]:
+    """Ask for the offset and any missing scale at once, and go on with those of a recent scene."""
+    question = offset_question(f"The band '{band}' is a Sentinel-2 image without its product", band)
+    if all(tile.scale == 1 for tile in tiles):
+        scale = {"scale": (f"{band}=0.0001",)}
+        choices = (replace(one, options={**scale, **one.options}) for one in question.choices)
+        question = replace(question, choices=tuple(choices))
+        tiles = [replace(tile, scale=0.0001) for tile in tiles]
+    ask(question)
+    return [replace(tile, offset=-0.1) for tile in tiles]
 
 
 def _may_lack_offset(raster: Raster) -> bool:
@@ -102,8 +122,15 @@ def _checked(band: str, raster: Raster) -> Raster:
             f"{found}, which cannot be kelvin. For Landsat Level 2 add --scale thermal=0.00341802 "
             "--offset thermal=149; for degrees Celsius add --offset thermal=273.15."
         )
+    used = raster.scale, raster.offset
+    if used != (1, 0):
+        found += f" with a scale of {raster.scale:g} and an offset of {raster.offset:g}"
+    advice = (
+        f"for {product}, {words.format(band=band)}"
+        for packing, (product, words) in _PACKINGS.items()
+        if packing != used
+    )
     raise GeosocError(
-        f"{found}, which cannot be reflectance (0 to 1). Declare its scale: for Landsat "
-        f"Collection 2 Level 2, --scale {band}=0.0000275 --offset {band}=-0.2; for reflectance "
-        f"× 10,000, --scale {band}=0.0001."
+        f"{found}, which cannot be reflectance (0 to 1). Declare its scale and offset: "
+        f"{'; '.join(advice)}."
     )
