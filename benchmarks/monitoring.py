@@ -1,6 +1,6 @@
 """How well planned sites, estimates and change do on real soil, and how quickly sites are planned.
 
-Run: python -m benchmarks.monitoring intervals|compaction|sites, or speed [MEGAPIXELS]
+Run: python -m benchmarks.monitoring intervals|compaction|sites, null [DRAWS] or speed [MEGAPIXELS]
 """
 
 import logging
@@ -21,6 +21,7 @@ import geosoc
 from benchmarks import synthetic
 from benchmarks.accuracy_cases import CASES, Case
 from benchmarks.harness import DATA, GEOSOC, machine, print_table, usage
+from benchmarks.monitoring_null import null
 from geosoc.grid import BLOCK
 from geosoc.monitoring.estimators import Mean, allocate, stratified_mean
 from geosoc.stack.sampling import sample
@@ -140,7 +141,7 @@ def speed(work: Path, megapixels: float) -> None:
     print_table(["For", "Seconds", "CPU seconds", "Peak GB"], rows)
 
 
-def main(part: str, megapixels: str = "100") -> None:
+def main(part: str, size: str = "") -> None:
     if part == "intervals":
         intervals()
     elif part == "compaction":
@@ -148,9 +149,11 @@ def main(part: str, megapixels: str = "100") -> None:
             [field, *(f"{100 * each:+.2f} %" for each in compaction(field))] for field in FIELDS
         ]
         print_table(["Field", "At fixed depth", "On equal mass"], rows)
+    elif part == "null":
+        null([cores(field) for field in FIELDS], STOCK, int(size or DRAWS))
     elif part == "speed":
         with TemporaryDirectory() as work:
-            speed(Path(work), float(megapixels))
+            speed(Path(work), float(size or 100))
     elif part == "sites":
         with TemporaryDirectory() as work:
             ratios = [planned_over_random(CASES[name], Path(work)) for name in BUDGETS]
