@@ -7,9 +7,11 @@ import argparse
 import logging
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.stats import gmean
 
 import geosoc
@@ -22,6 +24,7 @@ SELECTIONS = ("none", "significance", "spearman", "vif", "boruta")
 SHUFFLES = 5
 SUBSETS = 8
 LANDSCAPES = 20
+ENDS = ("soil_continues", "ends_on_rock")
 
 
 def peer(cases: Sequence[Case], work: Path) -> None:
@@ -68,6 +71,23 @@ def depths(cases: Sequence[Case], work: Path) -> None:
         depth = depth_label(model.target.depth)
         rows.append([depth, f"{found.count:,}", *(f"{value:.3f}" for value in values)])
     print_table(["Depth", "Profiles", "R²", "RMSE", "Coverage", "Two standard errors"], rows)
+
+
+def profiles(cases: Sequence[Case], work: Path) -> None:
+    """Macedonia's horizons at 0–30 cm: SOC beside that of FAO's cookbook, and then the stocks."""
+    folder = CASES["macedonia"].folder / "points"
+    read = partial(geosoc.read_samples, folder / "site-level.csv", horizons=folder / "horizons.csv")
+    read = partial(read, target="soc", unit="percent", depth="0-30")
+    theirs = pd.read_csv(folder / "dataproc.csv", index_col="id")["SOC"]
+    gaps = (read().set_index("ProfID")["soc"] - theirs).dropna().abs()
+    print(f"Nine in ten of {len(gaps):,} profiles lie within {gaps.quantile(0.9):.3f} points.\n")
+    stock, rows = partial(read, stock=True, bulk_density="BLD", coarse_fragments="CRF"), []
+    for function in ("fitted", "adams"):
+        found = [stock(pedotransfer=function, **{end: True}) for end in ENDS]
+        filling = next(text for text in found[0].attrs["caveats"] if "is filled for" in text)
+        means = (f"{each['stock'].mean():.1f} t/ha of {len(each):,}" for each in found)
+        rows.append([function, *means, filling])
+    print_table(["Function", *ENDS, "Densities"], rows)
 
 
 def selection(cases: Sequence[Case], work: Path) -> None:
@@ -131,7 +151,7 @@ def clustered(cases: Sequence[Case], work: Path) -> None:
 
 PARTS = {
     part.__name__: part
-    for part in (peer, probabilities, depths, selection, subsets, shuffled, clustered)
+    for part in (peer, probabilities, depths, profiles, selection, subsets, shuffled, clustered)
 }
 
 if __name__ == "__main__":

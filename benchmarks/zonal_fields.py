@@ -73,7 +73,7 @@ def main(draws: int) -> None:
     rows = []
     for name, cores in fields():
         found = pd.concat(judged(cores, *mapped(cores, seed)) for seed in range(draws))
-        field, parts = found.loc[0].mean(), found.drop(0).mean()
+        field, parts = found.loc[[0]].mean(), found.drop(0).mean()
         coverage = f"{field['holds']:.2f}", f"{field['width']:.0%}", f"{parts['holds']:.2f}"
         rows.append([name, len(cores), f"{cores['soc'].skew():.1f}", *coverage])
     print_table(["Field", "Cores", "Skewness", "Whole field", "Width", "Quarters"], rows)
