@@ -180,6 +180,7 @@ class ZonalOptions(SeedOptions, ComputeOptions):
         AREA, "The area to sum up [default: where the stack has data].", None
     )
     stack: StackSource | None = _own_stack()
+    ignore_datum: bool = shared.ignore_datum()
 
 
 @dataclass(frozen=True)

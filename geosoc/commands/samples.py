@@ -42,7 +42,7 @@ _SOURCE = Text("SOURCE", "column", also=(Real,))
 #: What ``--confirm`` can confirm.
 CONFIRMABLE = (
     *("unit", "carbon", "quantity", "extremes", "depth", "replicates", "sites", "left-out"),
-    *("pairs", "campaigns", "dates", "stones"),
+    *("pairs", "campaigns", "dates", "stones", "density"),
 )
 
 
@@ -216,6 +216,11 @@ class ProfileOptions(Options):
         "Unit of --coarse-fragments [default: its own, or percent].",
         None,
         needs=("stock",),
+    )
+    layer_stocks: str | None = option(
+        choice("own", "cumulative"),
+        "Whether a stock in t/ha is its layer's own, or the sum from the surface to its bottom.",
+        None,
     )
     coarse_basis: str | None = option(
         choice("volume", "weight"),

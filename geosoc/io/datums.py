@@ -6,12 +6,13 @@ database that have the same ellipsoid and are in use at the place.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import pyproj
+from odc.geo.geobox import GeoBox
 from pyproj.aoi import AreaOfInterest
 from pyproj.crs import ProjectedCRS
 from pyproj.database import query_crs_info
@@ -20,8 +21,8 @@ from pyproj.exceptions import ProjError
 
 from geosoc.core.errors import flag
 from geosoc.core.feedback import Topic, caveat
-from geosoc.core.questions import Answer, Question, answer, ask
-from geosoc.grid import LONLAT, WGS84, transform_points
+from geosoc.core.questions import Answer, Question, answer, ask, asking
+from geosoc.grid import LONLAT, WGS84, pixel_centres, pixel_metres, transform_points
 
 #: Longitude and latitude.
 Place = tuple[float, float]
@@ -93,6 +94,18 @@ def check_datum(
     choices.append(answer("Go on with no shift between the datums.", ignore_datum=True))
     text = f"{found} That is {shift / metres:.0f} pixels. Which CRS is it?{remedy}"
     ask(Question("datum", text, tuple(choices)))
+
+
+def check_datums_on(
+    grid: GeoBox, crs_by_name: Mapping[str, Any], ignored: bool, topic: Topic
+) -> None:
+    """:func:`check_datum` for areas, such as zones, that are laid over a grid."""
+    lon, lat = map(float, pixel_centres(grid, grid.height / 2, grid.width / 2, LONLAT))
+    place = (lon + 180) % 360 - 180, lat
+    with asking():
+        for what, crs in crs_by_name.items() if math.isfinite(lon + lat) else ():
+            metres = max(pixel_metres(grid))
+            check_datum(crs, grid.crs, place, metres, what, ignored=ignored, topic=topic)
 
 
 def lacks_datum(crs: Any, place: Place) -> bool:

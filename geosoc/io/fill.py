@@ -148,7 +148,7 @@ class StoredLayer:
         blends = ["real"] * any(isinstance(suspect, Blended) for suspect in suspects)
         if real.intersection(self.conventional):
             return ",".join(["none", *map(_shown, sorted(kept)), *blends])
-        return "real" if kept or blends else "none"
+        return "real" if kept or blends or self.tiles[0].declared else "none"
 
     def suspects(self, grid: GeoBox) -> list[Suspect]:
         """The values in doubt, in the part of the layer that lies under ``grid``."""
@@ -166,11 +166,14 @@ class StoredLayer:
                 others = sample.values[~np.isin(sample.values, self.conventional)]
                 if len(np.unique(others[np.abs(others - code) < abs(code) / 10])) > _FEW_VALUES:
                     found.append(_described(code, others))
-        if declared:
-            return [*self._blended(sample, [])]
+        if declared and (blended := self._blended(sample, [])):
+            return [*blended]
         while len(found) < _MOST_SUSPECTS and (suspect := self._next_suspect(sample)):
             found.append(suspect)
             sample = sample.without(suspect.value)
+        if declared:
+            # A product may have a family of codes, of which the user has named only one.
+            return [one for one in found if one.is_remote and one.value not in self.conventional]
         if blended := self._blended(sample, [suspect.value for suspect in found]):
             # The fill itself stays a suspect of its own, unless it is missing by convention.
             own = {blended[0].blends.fill} - set(self.conventional)
@@ -254,7 +257,8 @@ class StoredLayer:
         if self.classes is not None or len(distinct) <= _FEW_VALUES:
             return is_code and is_end and _is_apart_from_few(value, distinct, sample)
         # In a layer of measurements, no value is much commoner than the rest.
-        is_common = sample.count(value) / sample.known > counts.max() / len(others)
+        share = sample.count(value) / sample.known
+        is_common = share > counts.max() / len(others) or (suspect.is_remote and share > 0.005)
         is_outer = is_end or not 0.25 < np.mean(others < value) < 0.75
         return bool((is_common or (is_code and is_end)) and is_outer) and _is_apart_from_many(
             suspect, others, sample
@@ -284,7 +288,8 @@ def _is_apart_from_many(suspect: Suspect, others: Float32, sample: "_Sample") ->
     )
     # The first step of a distance or a count is no gap, since the next steps are as large.
     if gap > far / 10 and len(np.unique(distances[distances < 2 * gap])) > _FEW_VALUES / 2:
-        return sample.patchiness(value) > _PATCHY
+        # Beyond a wide gap, even lines and single pixels are codes, as for rivers.
+        return bool(value and gap > far / 3) or sample.patchiness(value) > _PATCHY
     is_framed = sample.is_framed_by(value)
     # Resampling blends fill into the rim of a clip, which closes the gap to the bulk of the values.
     if is_framed and lower > 3 * (upper - lower):

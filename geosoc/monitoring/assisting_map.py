@@ -146,7 +146,7 @@ def _check_untagged(
         return
     remedy = "Leave the map out, or give it as predict-map wrote it, with its model."
     independent = answer("The map was made without these samples.", new_sites=True)
-    ask(Question("own-map", f"{text} {remedy}", (independent,)))
+    ask(Question("own-map", text, (Answer(remedy), independent)))
 
 
 def _check_unseen(digest: str, places: Float64, new_sites: bool) -> None:

@@ -98,7 +98,7 @@ def change(options: ChangeOptions) -> Change | DepthResults[Change]:
     with optional_folder(
         options.output, "change", overwrite=options.overwrite, inputs=inputs
     ) as stage:
-        design = read_design(options, options.compute)
+        design = read_design(options, options.compute, options.ignore_datum)
         compared = compare(options, design, loop)
         found = loop.map(Comparison.result, compared)
         result = loop.result(found)

@@ -182,7 +182,7 @@ UNKNOWN_LAND = Design(
 )
 
 
-def read_design(options: DesignOptions, compute: Compute) -> Design:
+def read_design(options: DesignOptions, compute: Compute, ignore_datum: bool) -> Design:
     """The design that the options give."""
     if options.plan is not None:
         return planned_design(options.plan)
@@ -195,7 +195,7 @@ def read_design(options: DesignOptions, compute: Compute) -> Design:
         return replace(UNKNOWN_LAND, column=column)
     layers = [layer for layer in stack.layers.values() if layer.model_input] if stack else []
     needed = stack.inputs(layers) if stack else None
-    land = read_land(stack, needed, [options.region], strata, options.legend, compute)
+    land = read_land(stack, needed, [options.region], strata, options.legend, compute, ignore_datum)
     hectares = land.hectares.to_numpy()
     whole = "the region" if len(hectares) == 1 else f"each of {len(hectares):,} strata"
     soil = " of soil that has every layer" if stack else ", all taken for soil"

@@ -64,7 +64,10 @@ def estimate(options: EstimateOptions) -> Estimates:
     with optional_folder(
         options.output, "estimate", overwrite=options.overwrite, inputs=inputs
     ) as stage:
-        result = _estimates(options, *read_sample(options, read_design(options, options.compute)))
+        result = _estimates(
+            options,
+            *read_sample(options, read_design(options, options.compute, options.ignore_datum)),
+        )
         if stage:
             stage.keep(result).write(stage.folder)
     return result

@@ -24,13 +24,14 @@ from geosoc.core.errors import GeosocError
 from geosoc.core.feedback import caveat
 from geosoc.grid import BLOCK, blocks, missing, pixel_areas, pixel_metres, pixel_positions
 from geosoc.io.arrays import ArrayPixels
+from geosoc.io.datums import check_datums_on
 from geosoc.io.projecting import into_turn, valid_polygons
 from geosoc.io.rasters import open_raster
 from geosoc.io.regions import Region, read_region
 from geosoc.io.vectors import Polygons, is_vector, read_polygons, split_column
 from geosoc.longitudes import period_of
 from geosoc.maps.zonal.result import WHOLE_REGION
-from geosoc.maps.zonal.zones import ClassZones, PolygonZones, read_zones
+from geosoc.maps.zonal.zones import ClassZones, PolygonZones, read_zones, systems_of
 from geosoc.monitoring.footprint import Footprint, LandPixels
 from geosoc.stack.inputs import StackInputs
 from geosoc.stack.store import Stack
@@ -265,11 +266,13 @@ def read_land(
     strata: Any,
     legend: Any,
     compute: Compute,
+    ignore_datum: bool,
 ) -> Land:
     """The land that is soil, has all of ``inputs``, and lies in the strata and in each area."""
     regions = list(filter(None, (read_region(area, None) for area in within)))
     grid = stack.grid if stack else _own_grid(strata, regions)
     zones = None if strata is None else read_zones(strata, legend, grid, stack, "--strata")
+    check_datums_on(grid, systems_of(zones, regions, "the strata"), ignore_datum, "totals")
     polygons = _polygons(zones if isinstance(zones, PolygonZones) else None, regions, grid)
     masks = [region for region in regions if region.raster is not None]
 

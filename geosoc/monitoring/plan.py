@@ -75,7 +75,7 @@ class _Planner:
             self.layers = choose_layers(self.stack, options.include, options.exclude)[0]
         strata = None if isinstance(options.strata, int) else options.strata
         needed = self.stack.inputs(self.layers) if self.stack else None
-        reading = strata, options.legend, options.compute
+        reading = strata, options.legend, options.compute, options.ignore_datum
         self.accessible = read_land(self.stack, needed, [options.region, options.access], *reading)
         self.land = self.accessible
         if options.access is not None:

@@ -56,7 +56,7 @@ def core_values(survey: Survey, depth: Depth | None, options: SampleOptions) -> 
         values, problems, continued, stopped, bridged = harmonise(survey, layers, target, options)
         facts = SurveyFacts(int(np.sum(problems == "")), int(continued.sum()), int(stopped.sum()))
         assert depth is not None
-        if (survey.layers[["top", "bottom"]] != depth).any(axis=None):
+        if (survey.layers[["top", "bottom"]].to_numpy() != depth).any():
             count = counted(facts.harmonised, "profile")
             note(f"The equal-area spline harmonises {count} to {depth_label(depth)}.")
     else:

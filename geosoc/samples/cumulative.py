@@ -1,12 +1,42 @@
-"""Samples that each start at the surface, such as 0–10, 0–30 and 0–60 cm, as layers."""
+"""Samples that each start at the surface, such as 0–10 and 0–30 cm, and stocks that do."""
+
+import re
 
 import pandas as pd
 
 from geosoc.core.errors import counted
 from geosoc.core.feedback import caveat
+from geosoc.core.questions import Question, answer, ask
 from geosoc.core.target import BULK_DENSITY, Target
 
 _FEWEST_CORES = 2
+
+
+def with_running_totals(layers: pd.DataFrame, target: Target, basis: str | None) -> pd.DataFrame:
+    """``Survey.layers`` of given stocks, in which a running total starts at its core's top.
+
+    The stock in each cm falls with depth in most soils. Running totals make it seem to rise.
+    """
+    if basis == "cumulative":
+        return layers.assign(top=layers.groupby("core")["top"].transform("min"))
+    rows = layers.dropna(subset="value").sort_values(["core", "top"])
+    rows = rows.assign(per_cm=rows["value"] / (rows["bottom"] - rows["top"]))
+    steps = rows.groupby("core")[["top", "value", "per_cm"]].diff()
+    steps = steps[steps["top"] > 0]
+    if basis or len(steps) < 3 or (steps["value"] >= 0).mean() < 0.95:
+        return layers
+    second = steps.groupby(rows["core"]).first()
+    if (second["per_cm"] > 0).mean() > 0.8 or re.search(r"(?i)[ck]umul", target.name):
+        text = (
+            f"The stocks of '{target.name}' rise from each layer to the next in nearly every "
+            "profile, as running totals do. Such totals must not be added up."
+        )
+        choices = (
+            answer("Each is the total down to its layer's bottom.", layer_stocks="cumulative"),
+            answer("Each is its layer's own.", layer_stocks="own"),
+        )
+        ask(Question("running-totals", text, choices))
+    return layers
 
 
 def as_increments(layers: pd.DataFrame, target: Target) -> pd.DataFrame:

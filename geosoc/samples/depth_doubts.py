@@ -20,8 +20,14 @@ from geosoc.samples.profiles import Profiles
 #: A survey samples at a few set depths, which lie within this many cm.
 _FEW_DEPTHS, _DEEPEST = 6, 300
 #: The symbols of subsoil horizons in FAO's Guidelines for Soil Description, such as Bt and 2C.
-_SUBSOIL = re.compile(r"\d?[BC][a-zBC]{0,3}\d?|(?i:sub(-?soil|-?surface)?)")
-_TOPSOIL = re.compile(r"\d?A[a-z]{0,3}\d?|(?i:top(-?soil)?|surface)")
+_SUBSOIL = re.compile(
+    r"\d?[BC][a-zBC]{0,3}\d?|(?i:sub(-?soil|-?surf\w*|-?super\w*|suelo|solo)?|deep|lower"
+    r"|unterboden|ondergrond|sous-sol|profond\w*|profund\w*|подпах\w*|нижн\w*|[底下]层|下層|心土)"
+)
+_TOPSOIL = re.compile(
+    r"\d?A[a-z]{0,3}\d?|(?i:top(-?soil)?|surface|shallow|upper|oberboden|bovengrond"
+    r"|superfi\w*|пахот\w*|верхн\w*|[表耕上]层|表層|表土)"
+)
 _SIGNIFICANCE = 0.005
 _IN_INCHES = {2, 3, 4, 6, 7, 8, 12, 16, 18, 24, 36, 48}
 _USUAL_BOTTOMS = (15, 20, 25, 30, 40)
@@ -182,7 +188,9 @@ def _of_constant(column: Column, depth: Depth | None, is_stock: bool) -> Questio
         return None
     usual = float(counts.index[0])
     is_other = usual > depth[0] and abs(usual - depth[1]) > 0.1 * np.ptp(depth)
-    if unit:
+    if re.search("(?i)depth", column.name) and not unit:
+        is_length = 4 <= usual <= 100
+    elif unit:
         is_length = 10 <= usual <= 100 and not usual % 5
     else:
         is_known = column.table.stated_unit(column.name) or named_by(column.name)
@@ -191,8 +199,12 @@ def _of_constant(column: Column, depth: Depth | None, is_stock: bool) -> Questio
         return None
     if np.isclose(usual, np.mean(depth)) or np.isclose(usual, np.ptp(depth)):
         return None  # It is the middle or the thickness.
-    own = correction("Map the depth that was sampled.", depth=depth_text((depth[0], usual)))
-    return _question(column, f"may not be of {depth_label(depth)}", [own])
+    choices = [correction("Map the depth that was sampled.", depth=depth_text((depth[0], usual)))]
+    if usual in _IN_INCHES and not unit:
+        if abs(2.54 * usual - depth[1]) <= 0.1 * np.ptp(depth):
+            return None
+        choices.append(correction("It is in inches.", depth=depth_text((depth[0], 2.54 * usual))))
+    return _question(column, f"may not be of {depth_label(depth)}", choices)
 
 
 def _of_words(column: Column, values: Float64, is_declared: bool) -> Question | None:

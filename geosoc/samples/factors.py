@@ -13,6 +13,7 @@ from geosoc.commands.samples import SampleOptions
 from geosoc.core import units
 from geosoc.core.arrays import Float64, Mask
 from geosoc.core.errors import GeosocError, listing, suggestion
+from geosoc.core.feedback import caveat
 from geosoc.core.questions import RESULT_TOLERANCE, Question, answer, ask
 from geosoc.core.target import BULK_DENSITY
 from geosoc.covariates.soil.soilgrids import depth_in_name
@@ -35,6 +36,12 @@ _STONES = re.compile(
     r"|(?<![a-z])(crf(vol)?|cfvo|cf|coarse|rocks?|eg|sten(en)?|kies|kiv\w*|ta[sş]\w*)(?![a-z])(?!.?s[ai])"
     r"|l[eé]m\w*.?gr[ou]|pi[ea](rr|tr|dr)|pedra|ghiai|grob(bod|ant)|grind|szkielet|kamien|[żz]wir"
     r"|[çc]ak[ıi]l|kerikil|batu|камен|щеб[ен]|скелет|грави|[砾礫]|자갈"
+)
+_FINE_EARTH = re.compile(
+    r"(?i)(fine.?earth|feinboden|feinerde|t[ie]+rr[ae].?fin[ae]|мелкоз)(?!.*(stock|vorrat|mass))"
+)
+_WET = re.compile(
+    r"(?i)(?<![a-z])(wet|moist|fresh|feucht\w*|h?[uú]m[ie]d[aeo]|влаж\w*)(?![a-z])|湿"
 )
 _BY_WEIGHT = re.compile(
     r"(?<![a-z])(w/w|m/m|wt|w|weight|mass(e|ic|ique)?|gew\w*|peso|poids|grav(im\w*)|k?g/(100)?k?g)(?![a-z])"
@@ -110,7 +117,15 @@ def read_density(profiles: Profiles, options: SampleOptions, stack: Stack | None
     """The bulk density of the fine earth."""
     if options.bulk_density in (None, "pedotransfer"):
         return Factor.unknown(len(profiles.layers))
-    return _read(_DENSITY, str(options.bulk_density), profiles, options, stack)
+    density = _read(_DENSITY, str(options.bulk_density), profiles, options, stack)
+    if _WET.search(density.header):
+        finding = (
+            f"'{density.header}' is named like the density of moist soil, and a stock needs that "
+            "of dry soil. If so, divide it by 1 + the water content by weight."
+        )
+        question = confirmable("density", finding, "It is the dry mass in each cm³.")
+        ask_unless_confirmed(question, options.confirm)
+    return density
 
 
 def read_stones(
@@ -122,6 +137,9 @@ def read_stones(
             _question_unused_stones(profiles, used, options)
         return Factor.unknown(len(profiles.layers)), False
     stones = _read(_COARSE, str(options.coarse_fragments), profiles, options, stack)
+    if _FINE_EARTH.match(stones.header):
+        caveat("stock", f"The stones are what '{stones.header}' leaves of the whole.")
+        stones = stones._replace(values=100 - stones.values)
     if options.coarse_basis or stones.source != "column":
         return stones, options.coarse_basis == "weight"
     table, column, _ = profiles.by_layer(stones.header)
@@ -157,18 +175,22 @@ def _question_unused_stones(
     profiles: Profiles, used: Collection[str], options: SampleOptions
 ) -> None:
     found = {}
-    for name in (name for name in profiles.columns if _STONES.search(name) and name not in used):
+    named = (name for name in profiles.columns if _STONES.search(name) or _FINE_EARTH.match(name))
+    for name in (name for name in named if name not in used):
         with suppress(GeosocError):
             table, column, at = profiles.by_layer(name)
             values = _numbers(table, column)[at][profiles.usable]
             largest = np.nanmax(values, initial=0)
             is_fraction = largest <= 1 and bool(np.nansum(values % 1))
-            if largest <= 1000 and _is_stony(values := values * (100 if is_fraction else 1)):
+            values = values * (100 if is_fraction else 1)
+            if _FINE_EARTH.match(name):
+                values = 100 - values if 50 < np.nanmax(values, initial=0) <= 100 else 0 * values
+            if largest <= 1000 and _is_stony(values):
                 found[column] = min(float(np.nansum(values) / len(values)), 100)
     if found:
         column, mean = next(iter(found.items()))
         text = (
-            f"Column '{column}' of {profiles.by_layer(column)[0].name} looks like coarse "
+            f"Column '{column}' of {profiles.by_layer(column)[0].name} seems to give coarse "
             f"fragments, with a mean of {mean:.3g} %. A stock that leaves them out is about that "
             "much too high."
         )

@@ -18,7 +18,7 @@ from geosoc.grid import LONLAT, pixel_centres, pixel_metres
 from geosoc.io.datums import check_datum
 from geosoc.io.tables import Table, TableSource, read_table
 from geosoc.samples.areas import hectares, question_areas
-from geosoc.samples.cumulative import as_increments
+from geosoc.samples.cumulative import as_increments, with_running_totals
 from geosoc.samples.dates import DATE_HEADERS
 from geosoc.samples.depths import OPEN_THICKNESS
 from geosoc.samples.evidence import Evidence, Structure
@@ -180,7 +180,9 @@ class _Reader:
                 "row": profiles.layers.rows[rows],
             }
         )
-        if profiles.has_horizons and not read.target.property.summable:
+        if profiles.has_horizons and read.target.property.summable:
+            layers = with_running_totals(layers, read.target, options.layer_stocks)
+        elif profiles.has_horizons:
             layers = as_increments(layers, read.target)
         if count := int(profiles.depths.is_open[rows].sum()):
             caveat(

@@ -49,6 +49,7 @@ _SEPARATION = 3
 _FEWEST_SITES, _MOST_CORES = 4, 30
 #: Coordinates that are rounded to this many metres or more may put two sites in one place.
 _COARSE_METRES = 50
+_MOST_UNNAMED = 0.1
 _APART = "Each is a sample of the map. geosoc estimate would ask, if its standard error moves."
 
 
@@ -158,7 +159,17 @@ def question_sites(
     count, cores = sites.site.max() + 1, len(sites.site)
     units = sites.site if drawn or sites.is_declared else np.arange(cores)
     columns = listing(map(repr, sites.columns))
-    if options.site:
+    unnamed = np.array([not name.strip("/") for name in sites.names]) & ~shared(sites.site)
+    if sites.columns and unnamed.mean() > _MOST_UNNAMED:
+        # A spreadsheet's merged cell names only the first of its rows.
+        other = numbered(pd.Series(sites.site).mask(unnamed).ffill().fillna(-1).to_numpy())
+        others = [sites.joining] if sites.joining and "site_radius" in sites.joining.options else []
+        finding = (
+            f"In {name}, {unnamed.sum():,} of the {cores:,} cores have no name in {columns}. If "
+            "each is of the site above it, as in merged cells, fill the names down."
+        )
+        confirmation = "Each of them is a site of its own."
+    elif options.site:
         if not _overlap(metres, sites.site):
             return
         other, others = (

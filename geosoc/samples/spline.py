@@ -139,7 +139,7 @@ def _parabolas(
     slope = np.roll(lower_slope, 1)
     bend = (lower_slope - slope) / (2 * thickness)
     offset = -slope * thickness / 2 - bend * thickness**2 / 3
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         vertex = np.clip(np.nan_to_num(-slope / (2 * bend)), 0, thickness)
         extremes = np.array([offset + slope * z + bend * z**2 for z in (0, vertex, thickness)])
         room = np.where(extremes < 0, values - least, most - values) / np.abs(extremes)

@@ -199,11 +199,13 @@ def _fill_question(findings: Sequence[_Finding], if_real: Mapping[str, str]) -> 
     choices, every = [], list(worst.suspects)
     for some in [every] if len(every) == 1 else [every, *([one] for one in every)]:
         words = [one.declaration for one in some]
-        if worst.blended and not any(isinstance(one, Blended) for one in some):
+        is_part = len(some) < len(every)
+        if is_part and not any(isinstance(one, Blended) for one in some):
             words.append("real")
         said = f"{' and '.join(map(str, some))} {'marks' if len(some) == 1 else 'mark'}"
         nodata = [f"{name}={','.join(words)}" for name in if_real]
-        choices.append(answer(f"{said.capitalize()} missing pixels.", nodata=nodata))
+        rest = ", and the rest are real" * is_part
+        choices.append(answer(f"{said.capitalize()} missing pixels{rest}.", nodata=nodata))
     real = [f"{name}={value}" for name, value in if_real.items()]
     said = f"{' and '.join(values)} {'is' if len(values) == 1 else 'are'} real"
     said += "" if set(if_real.values()) == {"none"} else ", and only the usual nodata is missing"

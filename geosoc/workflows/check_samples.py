@@ -233,7 +233,7 @@ def _frame(survey: Survey, samples: Samples, covariates: pd.DataFrame) -> gpd.Ge
         "stock" if measured.summable else measured.name: samples.values,
     }
     layers = covariates.reindex(samples.rows).reset_index(drop=True)
-    frame = pd.DataFrame(own).join(layers, rsuffix="_layer")
+    frame = pd.DataFrame(own).join(layers.rename(columns={name: f"{name}_layer" for name in own}))
     read = [name for name, role in survey.roles.items() if role in _READ_ROLES]
     table, theirs = samples.table.without_columns(read), survey.layer_table
     cells = dict(table.cells)

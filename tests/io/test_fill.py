@@ -303,3 +303,19 @@ def test_a_real_dem_in_a_collar_of_zeros_is_asked_about(data, tmp_path, name):
     row, col = np.indices(heights.shape) / np.reshape(heights.shape, (2, 1, 1))
     heights[np.hypot(row - 0.5, col - 0.5) > 0.45] = 0
     assert len(questions(layer=write_raster(tmp_path / "a.tif", heights))) == 1
+
+
+def test_a_code_in_lines_of_one_pixel(tmp_path, cli):
+    is_river = np.indices(FIELD.shape).sum(axis=0) % 23 == 0
+    cover = np.where(is_river, 200, (40 + 12 * FIELD).clip(0, 100)).astype("uint8")
+    file = write_raster(tmp_path / "a.tif", cover, nodata=253)
+    stack = answered(cli, tmp_path, questions(layer=file)[0].choices[0], "--layer", file)
+    np.testing.assert_array_equal(np.isnan(layer_of(stack, "a")), is_river)
+
+
+def test_naming_one_code_of_a_family_does_not_pass_the_others(tmp_path):
+    values = np.select([OUTSIDE, HOLE], [32766, 32761], 700 + 90 * FIELD).astype("int16")
+    file = write_raster(tmp_path / "a.tif", values)
+    [question] = questions(layer=file, nodata={"a": 32761})
+    assert [one.arguments[1] for one in question.choices] == ["a=32761,32766", "a=32761,real"]
+    assert not questions(layer=file, nodata={"a": "32761,real"})

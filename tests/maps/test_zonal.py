@@ -223,3 +223,11 @@ def test_bounds_stay_within_what_soil_can_have():
     values = wrap_xr(np.where(COLS < 30, 0.01, 59.99), GRID)
     found = summed(model, values, zones=frame(box(0, 0, 1, 1), box(59, 0, 60, 1))).table
     assert (found.mean_p05[1], found.mean_p95[2]) == (0, 60)
+
+
+def test_zones_whose_crs_has_no_datum_are_asked_about(folder):
+    loose = "+proj=utm +zone=33 +ellps=bessel"
+    zones = frame(box(10, 10, 20, 20), name=["a"]).to_crs(loose)
+    with pytest.raises(GeosocError, match="the zones has no known datum"):
+        table(folder, zones=zones)
+    assert table(folder, zones=zones, ignore_datum=True).mapped_ha["a"] > 0

@@ -402,3 +402,53 @@ def test_samples_that_each_start_at_the_surface():
     for depth, rows in (("0-30", slice(2)), ("10-60", slice(1, 3))):
         found = read(table, coarse_fragments="cf", **STOCK | {"depth": depth})
         assert found.values == pytest.approx([np.sum((soc * density * fine)[rows])] * 3)
+
+
+def test_stocks_that_are_running_totals():
+    layers = pd.DataFrame({"top": [0, 10, 20], "bottom": [10, 20, 30], "share": [10, 18, 24]})
+    table = TOP.merge(layers, "cross").assign(soc=lambda rows: rows.soc * rows.pop("share"))
+    given = {"unit": "t/ha", "depth": "0-30"}
+    table = table.drop(columns="share", errors="ignore")
+    assert read(table, **choose(table, "running-totals", **given)).values == pytest.approx(
+        24 * TOP.soc
+    )
+    # Thicker layers hold more, and that is no sign.
+    thick = table.assign(top=np.resize([0, 10, 30], 180), bottom=np.resize([10, 30, 100], 180))
+    assert not questions(thick, **given)
+
+
+def test_the_density_of_moist_soil_is_asked_about():
+    table = TOP.assign(**{"Bulk density, wet (g/cm3)": 1.6})
+    choose(table, "density", **STOCK | {"bulk_density": "Bulk density, wet (g/cm3)"})
+
+
+def test_stones_as_what_the_fine_earth_leaves():
+    table = TOP.assign(bd=1.0, **{"Fine earth (vol %)": 71 + np.arange(60) % 20})
+    stocks = read(table, **choose(table, "stones", **STOCK)).values
+    assert stocks == pytest.approx(30 * TOP.soc * table["Fine earth (vol %)"] / 100)
+
+
+def test_topsoil_and_subsoil_in_another_language():
+    is_deep = np.arange(60) % 3 == 0
+    table = TOP.assign(k=np.where(is_deep, "Unterboden", "Oberboden"), soc=TOP.soc / (1 + is_deep))
+    assert read(table, **choose(table, "sampled-depth")).values == pytest.approx(TOP.soc[~is_deep])
+
+
+def test_one_depth_in_inches_with_no_unit():
+    table = TOP.assign(**{"E Depth": 8})
+    assert choose(table, "sampled-depth", 1, depth="0-30")["depth"] == ("0-20.32",)
+    assert not questions(table, depth="0-20")
+
+
+def test_sites_whose_names_are_in_merged_cells():
+    cores = TOP.loc[TOP.index.repeat(4)].reset_index(drop=True)
+    step = cores.index % 4
+    table = cores.assign(
+        site=cores.site.mask(step > 0), lon=cores.lon + step * 1e-4, soc=cores.soc + step / 99
+    )
+    with pytest.raises(geosoc.OpenQuestions, match="merged cells") as raised:
+        geosoc.estimate(table, target="soc", unit="percent", site="site")
+    options = answered(
+        raised.value.questions[0].choices[0], target="soc", unit="percent", site="site"
+    )
+    assert geosoc.estimate(table, **options).table.n[0] == 60

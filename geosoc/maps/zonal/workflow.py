@@ -17,6 +17,7 @@ from geosoc.core.feedback import caveat, note
 from geosoc.core.result import Manifest
 from geosoc.covariates.user.classes import check_legend
 from geosoc.grid import BLOCK, blocks, describe_extent, tile_window
+from geosoc.io.datums import check_datums_on
 from geosoc.io.outputs import optional_folder
 from geosoc.io.regions import Region, read_region
 from geosoc.io.vectors import reproject, split_column
@@ -26,7 +27,7 @@ from geosoc.maps.zonal.spans import DepthMap, spans
 from geosoc.maps.zonal.statistics import expected_area, zone_areas, zone_mean
 from geosoc.maps.zonal.sums import REGION, Sums, Totals, ZoneAccumulator, ZoneSums, pooled
 from geosoc.maps.zonal.variogram import residual_variogram
-from geosoc.maps.zonal.zones import ClassZones, PolygonZones, Zones, read_zones
+from geosoc.maps.zonal.zones import ClassZones, PolygonZones, Zones, read_zones, systems_of
 from geosoc.models import DepthModels, load_model
 from geosoc.present.maps import PROBABILITIES
 
@@ -79,6 +80,8 @@ def _accumulator(maps: list[GivenMap], options: ZonalOptions) -> ZoneAccumulator
     zones = None
     if options.zones is not None:
         zones = read_zones(options.zones, options.legend, grid, stack)
+    systems = systems_of(zones, [outline] if outline else [], "the zones")
+    check_datums_on(grid, systems, options.ignore_datum, "totals")
     if isinstance(zones, PolygonZones) and isinstance(region, PolygonZones):
         zones = zones.cut_to(region)
     # Probabilities do not add up over depths.

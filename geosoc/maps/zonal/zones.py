@@ -35,6 +35,7 @@ from geosoc.io.projecting import (
 )
 from geosoc.io.rasters import Pixels, open_raster
 from geosoc.io.rasters.legends import declared_labels, legend_beside, read_legend
+from geosoc.io.regions import Region
 from geosoc.io.tables import read_table
 from geosoc.io.vectors import is_vector, read_polygons, split_column
 from geosoc.io.warp import NativeReader, aligned_shift, coarsening, warp
@@ -213,6 +214,16 @@ def read_zones(
     if legend is None:
         labels = legend_beside(path) or declared_labels(path)
     return ClassZones(pixels, labels, f"'{path}'", grid)
+
+
+def systems_of(zones: Zones | None, regions: Sequence[Region], name: str) -> dict[str, Any]:
+    """The CRS of any zones and regions, by what messages call them."""
+    found = {
+        "another area" if at else "the region": one.outline.crs for at, one in enumerate(regions)
+    }
+    if isinstance(zones, PolygonZones):
+        return found | {name: zones.frame.crs}
+    return found | ({name: zones.pixels.grid.crs} if zones else {})
 
 
 def named_zones(
