@@ -307,7 +307,7 @@ def test_a_real_dem_in_a_collar_of_zeros_is_asked_about(data, tmp_path, name):
 
 def test_a_code_in_lines_of_one_pixel(tmp_path, cli):
     is_river = np.indices(FIELD.shape).sum(axis=0) % 23 == 0
-    cover = np.where(is_river, 200, (40 + 12 * FIELD).clip(0, 100)).astype("uint8")
+    cover = np.where(is_river, 200, 50 + 10 * FIELD).astype("uint8")
     file = write_raster(tmp_path / "a.tif", cover, nodata=253)
     stack = answered(cli, tmp_path, questions(layer=file)[0].choices[0], "--layer", file)
     np.testing.assert_array_equal(np.isnan(layer_of(stack, "a")), is_river)
