@@ -173,6 +173,8 @@ def _split(part: _Part, name: str, options: ChangeOptions, reading: SampleOption
     if blank := int(np.sum(labels == "")):
         caveat("samples", f"'{column}' is blank in {counted(blank, 'row')}, which no campaign has.")
     names = list(dict.fromkeys(labels[labels != ""]))
+    if not names:
+        raise GeosocError(f"Column '{column}' of {table.name} is blank, so it names no campaign.")
     if any(map(is_date, names)):
         _, starts, conditions = seasons(
             column, date_readings(np.array(names, object))[0], _GAP_YEARS

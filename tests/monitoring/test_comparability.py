@@ -174,3 +174,8 @@ def test_areas_of_strata_that_the_table_holds_are_not_passed_over():
     assert found.table["mean"][0] == pytest.approx(np.average(table.soc, weights=9 - 8 * is_rich))
     coded = geosoc.estimate(table.assign(k=1 + is_rich), **PERCENT)
     assert coded.table["mean"][0] == pytest.approx(table.soc.mean())
+
+
+def test_a_blank_column_of_campaigns_is_named():
+    with pytest.raises(GeosocError, match=r"'k' .* is blank"):
+        geosoc.change(TOP.assign(k=""), campaign="k", **PERCENT)
