@@ -42,7 +42,7 @@ _SOURCE = Text("SOURCE", "column", also=(Real,))
 #: What ``--confirm`` can confirm.
 CONFIRMABLE = (
     *("unit", "carbon", "quantity", "extremes", "depth", "replicates", "sites", "left-out"),
-    *("pairs", "campaigns", "dates", "stones", "density"),
+    *("pairs", "campaigns", "dates", "stones", "density", "strata"),
 )
 
 

@@ -15,7 +15,7 @@ from geosoc.commands.monitoring import ChangeOptions
 from geosoc.commands.samples import SampleOptions
 from geosoc.core.errors import GeosocError, counted, listing
 from geosoc.core.feedback import Caveat, caveat, collected_notes, note
-from geosoc.core.questions import Answer, Question, answer, ask
+from geosoc.core.questions import Answer, Question, answer, ask, asking
 from geosoc.io.tables import Table, TableSource
 from geosoc.io.tables.cells import folded, is_date, label_key, readings
 from geosoc.monitoring.design import natural_order
@@ -65,8 +65,11 @@ class _Part:
     only: list[list[Condition]]
 
 
-def read_campaigns(options: ChangeOptions, purpose: Purpose) -> list[Campaign]:
-    """Read each campaign, and then each one's control sites. Call it within ``asking``."""
+def read_campaigns(options: ChangeOptions, purpose: Purpose, picks_apart: bool) -> list[Campaign]:
+    """Read each campaign, and then each one's control sites. Call it within ``asking``.
+
+    ``picks_apart`` says that the command has ``--before-where`` and ``--after-where``.
+    """
     reading = options.part(SampleOptions)
     sources = [s for s in (options.before, options.after, *options.later) if s is not None]
     parts = _parts(sources, options, reading)
@@ -90,10 +93,13 @@ def read_campaigns(options: ChangeOptions, purpose: Purpose) -> list[Campaign]:
             table, *horizons = part.tables
             given = replace(reading, horizons=next(iter(horizons), None))
             stack = None if is_control else options.stack
-            with naming(_title(part.name, is_control)):
+            with naming(_title(part.name, is_control)), asking() as gathered:
+                known = len(gathered)
                 survey = read_survey(
                     table, given, stack, replace(own, only=part.only, is_campaign=len(parts) > 1)
                 )
+                if picks_apart and len(sources) == len(parts) == 2 and not is_control:
+                    gathered[known:] = (_for_one_table(one, number) for one in gathered[known:])
             found.append(Campaign(number, part.name, survey, is_control))
             rows.append((is_control, part.source[-1] if horizons else part.source[0], survey))
     if len(parts) < 2:
@@ -117,6 +123,16 @@ def naming(title: str) -> Iterator[None]:
             if isinstance(each, Caveat) and title
             else each
         )
+
+
+def _for_one_table(question: Question, number: int) -> Question:
+    """The question, with answers that pick one campaign's rows from that table alone."""
+    name = ("before_where", "after_where")[number]
+    choices = (
+        replace(one, options={name: one.options["where"]}) if "where" in one.options else one
+        for one in question.choices
+    )
+    return replace(question, choices=tuple(choices)) if question.code == "campaigns" else question
 
 
 def _title(name: str, is_control: bool) -> str:
@@ -175,10 +191,9 @@ def _split(part: _Part, name: str, options: ChangeOptions, reading: SampleOption
     names = list(dict.fromkeys(labels[labels != ""]))
     if not names:
         raise GeosocError(f"Column '{column}' of {table.name} is blank, so it names no campaign.")
-    if any(map(is_date, names)):
-        _, starts, conditions = seasons(
-            column, date_readings(np.array(names, object))[0], _GAP_YEARS
-        )
+    dates = date_readings(np.array(names, object))[0]
+    if any(map(is_date, names)) and np.isfinite(dates).mean() > 0.5:
+        _, starts, conditions = seasons(column, dates, _GAP_YEARS)
         years = [start[:4] for start in starts]
         names = years if len(set(years)) == len(years) else starts
         lists = [conditions_of(each) for each in conditions]

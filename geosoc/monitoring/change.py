@@ -27,6 +27,7 @@ from geosoc.monitoring.campaigns import read_campaigns
 from geosoc.monitoring.change_figure import change_figure
 from geosoc.monitoring.comparability import (
     question_campaigns,
+    question_land,
     question_rounds,
     question_slips,
     question_stones,
@@ -115,13 +116,14 @@ def compare(
     with asking():
         purpose = purpose_of(design, options)
         campaigns = read_campaigns(
-            options, replace(purpose, lacks_areas=purpose.lacks_areas and dated)
+            options, replace(purpose, lacks_areas=purpose.lacks_areas and dated), picks_apart=dated
         )
         question_campaigns(campaigns, options, takes_controls=dated)
         work = Fieldwork.of(campaigns, _designs(options, design), options)
         question_slips(work, options)
         if dated:
             question_rounds(work, options)
+            question_land(work, options)
         if loop.several and not work.survey.has_horizons:
             raise GeosocError("Several depths need horizons. Name them with --top and --bottom.")
         years = campaign_years(work, options) if dated else np.full(len(work.names), np.nan)

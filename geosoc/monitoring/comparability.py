@@ -1,5 +1,6 @@
 """Doubts whether campaigns differ in anything but their soil, which would pass for a change."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,14 +9,18 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from scipy import stats
+from scipy.spatial import KDTree
 
 from geosoc.commands.monitoring import ChangeOptions
 from geosoc.core.depth import Depth, depth_label, depth_text
 from geosoc.core.errors import counted, listing
 from geosoc.core.questions import RESULT_TOLERANCE, Answer, Question, answer, ask, correction
 from geosoc.io.tables.cells import label_key
+from geosoc.models.same_sites import in_space
 from geosoc.monitoring.campaigns import Campaign
+from geosoc.monitoring.design import lonlat
 from geosoc.monitoring.fieldwork import Fieldwork, VisitValues
+from geosoc.monitoring.pairing import site_names
 from geosoc.samples.columns import FEW_LEVELS, Column, column_of
 from geosoc.samples.dates import YEAR_IN_TEXT
 from geosoc.samples.doubts import ask_unless_confirmed, confirmable
@@ -29,7 +34,7 @@ _METHOD = re.compile(
 _CONTROL = re.compile(
     r"(?i)[ck]ontr[oô]l+[aeoi]?s?|ctr?l|t[eé]moin|testigo|testemunha|контроль|对照|対照|untreated"
 )
-_SIGNIFICANCE = 0.01
+_SIGNIFICANCE, _BY_CHANCE = 0.01, 0.0005
 #: A value may be a slip if it is so many times another. Organic soil is less dense than this.
 _SLIP, _ORGANIC = 6, 0.9
 
@@ -78,6 +83,41 @@ def question_rounds(work: Fieldwork, options: ChangeOptions) -> None:
     joined = [correction("A round took several campaigns.", campaign_order=order)] * can_join
     question = confirmable("campaigns", finding, "Compare the different sites.", *joined)
     ask_unless_confirmed(replace(question, code="rounds"), options.confirm)
+
+
+def question_land(work: Fieldwork, options: ChangeOptions) -> None:
+    """Ask if independent campaigns cover different land, and no weights of strata mend that.
+
+    A site lies on land of its own campaign if so many of its nearest neighbours are of that
+    campaign that chance would hardly give it.
+    """
+    visits = work.visits[~work.visits["is_control"]]
+    visits = visits[visits["campaign"].isin([0, len(work.names) - 1])].reset_index(drop=True)
+    if work.revisited[0] or (work.design.is_weighted and len(work.design.strata) > 1):
+        return
+    campaign = visits["campaign"].to_numpy()
+    apart = (
+        (visits.groupby("stratum_number")["campaign"].transform("nunique") == 1).to_numpy().copy()
+    )
+    if np.isfinite(places := lonlat(visits)).all():
+        tree = KDTree(in_space(places))
+        for own in (campaign == number for number in np.unique(campaign)):
+            count = math.ceil(math.log(_BY_CHANCE) / math.log(own.mean()))
+            if count < own.sum():
+                apart[own] |= own[tree.query(tree.data[own], count + 1)[1]].all(axis=1)
+    share = float(pd.Series(apart).groupby(campaign).mean().max())
+    # Where some sites were revisited, it is a matter of rounds.
+    if apart.sum() >= 4 and share > 0.1 and visits["site"].is_unique:
+        finding = (
+            f"In one campaign, {share:.0%} of the sites lie on land that the other did not sample, "
+            f"such as {listing(site_names(visits[apart]), 3)}. The difference between the places "
+            "would count as a change."
+        )
+        shared = Answer("Keep the land that both sampled.", blanks={"where": "COLUMN!=VALUE"})
+        question = confirmable(
+            "campaigns", finding, "Both are of the same land.", shared, stake=share
+        )
+        ask_unless_confirmed(replace(question, code="campaign-land"), options.confirm)
 
 
 def question_stones(work: Fieldwork, found: VisitValues, options: ChangeOptions) -> None:

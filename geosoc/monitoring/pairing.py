@@ -12,7 +12,6 @@ from geosoc.core.feedback import caveat
 from geosoc.core.questions import answer
 from geosoc.monitoring.design import (
     MOVED_METRES,
-    SAME_SITE_METRES,
     lonlat,
     metres_apart,
     nearest_places,
@@ -118,5 +117,5 @@ def _by_place(known: pd.DataFrame, visits: pd.DataFrame) -> Index:
     spacing = min(np.median(nearest_places(each, each, 2)[1]) for each in (ours, theirs))
     partner, metres = nearest_places(ours, theirs)
     mutual = nearest_places(theirs, ours)[0][partner] == np.arange(len(visits))
-    reach = SAME_SITE_METRES + max(known["rounding"].max(), visits["rounding"].max())
+    reach = MOVED_METRES + max(known["rounding"].max(), visits["rounding"].max())
     return np.where(mutual & (metres <= min(reach, spacing / 3)) & np.isfinite(metres), partner, -1)

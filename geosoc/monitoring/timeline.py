@@ -63,7 +63,9 @@ def _question_control_dates(work: Fieldwork, options: ChangeOptions) -> None:
     years = dates.groupby([visits["campaign"], visits["is_control"]]).median().unstack().dropna()
     apart = (years[True] - years[False]).abs()
     if len(years) and apart.max() > max(_SEASON_YEARS, 0.1 * np.ptp(years[False])):
-        project, control = (listing(f"{year:.1f}" for year in years[one]) for one in (False, True))
+        project, control = (
+            listing(f"{round(year, 1):g}" for year in years[one]) for one in (False, True)
+        )
         finding = (
             f"The project's sites were sampled in {project}, and the control sites in {control}. "
             "So the controls' change is not that of the same years."

@@ -1,4 +1,4 @@
-"""The areas of strata, where a column of the samples gives them."""
+"""Strata and their areas, where columns of the samples give them."""
 
 import re
 from collections.abc import Sequence
@@ -7,11 +7,13 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from geosoc.core.arrays import Float64, Index
-from geosoc.core.errors import GeosocError
+from geosoc.core.arrays import Float64, Index, Texts
+from geosoc.core.errors import GeosocError, listing
 from geosoc.core.feedback import caveat
 from geosoc.core.questions import Question, answer, ask
 from geosoc.io.tables import Table
+from geosoc.io.tables.cells import label_key
+from geosoc.samples.doubts import ask_unless_confirmed, confirmable
 from geosoc.samples.profiles import Profiles
 
 #: Strata need their weights if these would move a larger share of the sample to other strata.
@@ -32,6 +34,19 @@ def hectares(table: Table, column: str) -> Float64:
     if size != 1:
         caveat("totals", f"The areas of '{column}' are converted at {size:g} ha each.")
     return table.numbers(column) * size
+
+
+def question_spellings(strata: Texts, confirmed: Sequence[str]) -> None:
+    """Ask about names of strata that differ only in their hyphens, dots or spaces."""
+    spellings: dict[str, list[str]] = {}
+    for name in dict.fromkeys(strata):
+        key = re.sub(r"(?<=[^\W\d])[\s._-]+(?=\w)|(?<=\d)[\s._-]+(?=[^\W\d])", "", name.casefold())
+        spellings.setdefault(key, []).append(name)
+    for names in (names for names in spellings.values() if len({*map(label_key, names)}) > 1):
+        finding = f"The strata {listing(map(repr, names))} may be one. If so, write it in one way."
+        ask_unless_confirmed(
+            confirmable("strata", finding, "They are different strata."), confirmed
+        )
 
 
 def question_areas(profiles: Profiles, cores: Index, stratum: str, unused: Sequence[str]) -> None:

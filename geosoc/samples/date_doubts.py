@@ -11,7 +11,8 @@ from geosoc.core.arrays import Float64, Index
 from geosoc.core.errors import listing
 from geosoc.core.questions import Question, answer, matters, relative_change
 from geosoc.samples.columns import FEW_LEVELS, Column
-from geosoc.samples.dates import YEAR_IN_TEXT, date_readings, seasons
+from geosoc.samples.dates import DATE_HEADERS, YEAR_IN_TEXT, date_readings, seasons
+from geosoc.samples.profiles import conventional
 
 #: Samples are of two campaigns if this many years pass with no sample at all.
 _GAP_YEARS = 1.9
@@ -30,6 +31,10 @@ def years_question(
     A random sample is of one time, so there the gap is enough. For a map, the campaigns must also
     cover the same land and differ in value: a survey may well take a district each year.
     """
+    declared = [
+        c for c in columns if c.dates is not None and c.name in conventional(c.table, DATE_HEADERS)
+    ]
+    columns = declared or columns
     for column in (*columns, *(part for whole in columns for part in whole.parts())):
         years = _years(column)
         if years is None or not np.isfinite(years).any():

@@ -58,7 +58,7 @@ def seasons(
     Returns each date's part or -1, each part's first day, and the conditions that keep each part.
     """
     days = np.unique(years[np.isfinite(years)])
-    starts = days[np.append(True, np.diff(days) >= gap)]
+    starts = days[np.diff(days, prepend=-np.inf) >= gap]
     part = np.where(np.isnan(years), -1, np.searchsorted(starts, years, "right") - 1)
     names = [date_text(start) for start in starts]
     after, before = ([(f"{column}{sign}{day}",) for day in names[1:]] for sign in (">=", "<"))

@@ -197,4 +197,17 @@ def _header_unit(table: Table, column: str) -> str | None:
     suffix = _UNIT_SUFFIX.search(f"{column} {table.stated_unit(column)}".strip())
     stated = _unit(suffix[1] if suffix else table.stated_unit(column))
     signs = (unit for sign, unit in _SIGNS.items() if not sign.isalpha() and column.endswith(sign))
-    return stated if stated in _CM_PER_UNIT else next(signs, None)
+    return stated if stated in _CM_PER_UNIT else next(signs, None) or _column_unit(table)
+
+
+def _column_unit(table: Table) -> str | None:
+    """The unit that a column such as depth_unit declares."""
+    for column in (*table.matches("depthunit"), *table.matches("depthunits")):
+        stated = {_unit(text) for text in table.distinct(column)[1] if text}
+        if len(stated) > 1:
+            raise GeosocError(
+                f"Column '{column}' of {table.name} holds {listing(sorted(stated))}. Bring the "
+                "depths to one unit, or write each with its own, as in '6 in'."
+            )
+        return next(iter(stated & {*_CM_PER_UNIT}), None)
+    return None

@@ -17,7 +17,7 @@ from geosoc.core.questions import asking
 from geosoc.grid import LONLAT, pixel_centres, pixel_metres
 from geosoc.io.datums import check_datum
 from geosoc.io.tables import Table, TableSource, read_table
-from geosoc.samples.areas import hectares, question_areas
+from geosoc.samples.areas import hectares, question_areas, question_spellings
 from geosoc.samples.cumulative import as_increments, with_running_totals
 from geosoc.samples.dates import DATE_HEADERS
 from geosoc.samples.depths import OPEN_THICKNESS
@@ -328,6 +328,8 @@ class _Reader:
             ("area", self.purpose.area, ()),
         ):
             visits[role] = self._labels(role, name, headers)[cores][firsts(visit)]
+        if self.purpose.stratum:
+            question_spellings(visits["stratum"], self.options.confirm)
         if self.purpose.lacks_areas and any(visits["stratum"]):
             stratum = next(name for name, role in self.roles.items() if role == "stratum")
             unused = [c for c in profiles.columns if c not in {*self.roles, *self._ignored}]

@@ -124,10 +124,10 @@ def matter_question(
 
 def _names_matter(label: str) -> bool:
     """Whether a label is a name of organic matter, and little else. MO is also a state."""
-    found = _ORGANIC_MATTER.search(label)
-    if not found or _CARBON.search(label) or found[0].casefold() == "mo":
+    found = "".join(match[0] for match in _ORGANIC_MATTER.finditer(label))
+    if _CARBON.search(label) or found.casefold() == "mo":
         return False
-    return 2 * len(found[0]) > len(re.sub(r"\(.*\)|[\W\d_]", "", label))
+    return 2 * len(found) > len(re.sub(r"\(.*\)|[\W\d_]", "", label))
 
 
 def impossible_question(

@@ -8,7 +8,7 @@ import geosoc
 from geosoc import GeosocError
 from tests.monitoring.farm import PERCENT
 from tests.monitoring.test_campaigns import COUNT, STONY, question_of, soil
-from tests.samples.surveys import answered
+from tests.samples.surveys import answered, scattered
 
 CORES = soil(3)
 TOP = CORES[CORES.top == 0].drop(columns=["top", "bottom", "stratum"]).reset_index(drop=True)
@@ -179,3 +179,55 @@ def test_areas_of_strata_that_the_table_holds_are_not_passed_over():
 def test_a_blank_column_of_campaigns_is_named():
     with pytest.raises(GeosocError, match=r"'k' .* is blank"):
         geosoc.change(TOP.assign(k=""), campaign="k", **PERCENT)
+
+
+@pytest.mark.parametrize("options", [{}, {"strata": "field"}])
+def test_a_field_that_was_not_sampled_again_is_no_gain(options):
+    def fields(seed, *numbers):
+        parts = (scattered(20, seed + n, 0.02).assign(field=f"F{n}") for n in numbers)
+        every = pd.concat(
+            one.assign(lat=one.lat + n / 10) for n, one in zip(numbers, parts, strict=True)
+        )
+        return every.drop(columns="site")
+
+    tables = fields(0, 0, 1, 2), fields(10, 0, 1)
+    assert question_of(*tables, **PERCENT | options).code == "campaign-land"
+    assert geosoc.change(*tables, where="field!=F2", **PERCENT | options).table.n[0] == 40
+
+
+def test_revisits_whose_fixes_are_forty_metres_off_are_paired():
+    later = TOP.assign(site=TOP.site + "_b", latitude=TOP.latitude + 0.00036, soc=TOP.soc + 0.1)
+    row = geosoc.change(TOP.assign(site="x" + TOP.site), later, **PERCENT).table.iloc[0]
+    assert (row.change, row.se) == pytest.approx((0.1, 0), abs=1e-9)
+
+
+def test_campaigns_that_are_named_by_month_and_year():
+    table = pd.concat([TOP.assign(k="Nov-15"), TOP.assign(k="Mar-18", soc=TOP.soc + 0.1)])
+    assert after_answer("campaign-order", [table], campaign="k", **PERCENT).change == pytest.approx(
+        0.1
+    )
+
+
+def test_a_later_table_that_still_holds_the_first_campaign():
+    first = TOP.assign(year=2015)
+    tables = [first, pd.concat([first, TOP.assign(year=2018, soc=TOP.soc + 0.1)])]
+    choice = question_of(*tables, **PERCENT).choices[1]
+    assert choice.arguments == ["--after-where", "year=2018"]
+    assert geosoc.change(*tables, **answered(choice, **PERCENT)).table.change[0] == pytest.approx(
+        0.1
+    )
+
+
+def test_each_table_s_depths_are_in_the_unit_of_its_column():
+    inches = CORES.assign(top=CORES.top / 2.54, bottom=CORES.bottom / 2.54, depth_unit="in")
+    found = geosoc.change(CORES.assign(depth_unit="cm"), inches, **STONY)
+    assert found.table.change[0] == pytest.approx(0, abs=1e-9)
+
+
+def test_a_stratum_that_is_written_in_two_ways():
+    table = TOP.assign(k=np.resize(["IL-BR", "IL BR", "1-1", "11"], COUNT))
+    with pytest.raises(geosoc.OpenQuestions) as raised:
+        geosoc.estimate(table, strata="k", **PERCENT)
+    assert [question.text[:27] for question in raised.value.questions] == [
+        "The strata 'IL-BR', 'IL BR'"
+    ]
