@@ -29,7 +29,7 @@ _CANONICAL = {other: unit for unit, others in _SPELLINGS.items() for other in ot
 _PER = r" ?[cnpk]?[ /_.·]*(per.?)?"
 _IN_LABORATORIES = {
     PERCENT: r"pct|perc(ent)?|g ?/ ?100 ?g|dag ?/ ?kg",
-    G_PER_KG: rf"g{_PER}kg|mg ?[cn]? ?/ ?g",
+    G_PER_KG: rf"g{_PER}kg|mg ?[cn]? ?/ ?g|p(er|ro|our|or).?mil+e?",
     MG_PER_KG: rf"mg{_PER}kg|ppm|[uμ]g ?/ ?g",
     "mg/100g": rf"mg{_PER}100 ?g",
     "cmolc/kg": rf"cmol[ (+)c_]*{_PER}kg|meq?{_PER}100 ?g",

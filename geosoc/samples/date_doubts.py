@@ -28,8 +28,8 @@ def years_question(
 ) -> Question | None:
     """The question about a column that parts the cores into campaigns which lie years apart.
 
-    A random sample is of one time, so there the gap is enough. For a map, the campaigns must also
-    cover the same land and differ in value: a survey may well take a district each year.
+    A random sample is of one time, so there a declared date is enough. For a map, the campaigns
+    must also cover the same land and differ in value: a survey may well take a district each year.
     """
     declared = [
         c for c in columns if c.dates is not None and c.name in conventional(c.table, DATE_HEADERS)
@@ -47,12 +47,15 @@ def years_question(
         groups = [values[(part == at) & np.isfinite(values)] for at in large]
         mean, means = float(np.nanmean(values)), [float(group.mean()) for group in groups]
         stake = max(relative_change(mean, one) for one in means)
-        if not drawn and not (
-            len(counts) <= _MOST_FOR_A_MAP
-            and any(matters(mean, one) for one in means)
-            and stats.kruskal(*groups).pvalue < _SIGNIFICANCE
-            and _share_land(part, metres)
-        ):
+        is_large = any(matters(mean, one) for one in means)
+        is_real = is_large and stats.kruskal(*groups).pvalue < _SIGNIFICANCE
+        if drawn:
+            # A plain year under another header often describes the site, as that of liming does.
+            is_year = not np.nansum(years % 1) and column.numbers is not None
+            is_doubtful = bool(declared) or (is_real if is_year else is_large)
+        else:
+            is_doubtful = is_real and len(counts) <= _MOST_FOR_A_MAP and _share_land(part, metres)
+        if not is_doubtful:
             continue
         if column.globs is not None or (column.dates is None and column.numbers is None):
             keep = [

@@ -191,7 +191,7 @@ def _of_constant(column: Column, depth: Depth | None, is_stock: bool) -> Questio
     if re.search("(?i)depth", column.name) and not unit:
         is_length = 4 <= usual <= 100
     elif unit:
-        is_length = 10 <= usual <= 100 and not usual % 5
+        is_length = 10 <= usual <= 100 and (unit in ("in", "ft") or not usual % 5)
     else:
         is_known = column.table.stated_unit(column.name) or named_by(column.name)
         is_length = is_stock and usual in _USUAL_BOTTOMS and not is_known

@@ -15,7 +15,7 @@ from geosoc.samples.profiles import Profiles
 IS_ROCK = "it is rock"
 
 #: The symbol of hard rock in FAO's Guidelines for Soil Description, as in R and 2R, or the word.
-_ROCK = re.compile(r"(\d|I{1,3})?R\d?|(?i:(bed ?)?rock)")
+_ROCK = re.compile(r"((\d|I{1,3})?R\d?|(?i:(bed ?)?rock))( ?[(:,-].*| [^\W\d]+)?")
 _YES = ("yes", "y", "true", "t", "1", "x")
 _NO = ("no", "n", "false", "f", "0", "")
 
@@ -66,7 +66,9 @@ def core_ends(
             )
         on_rock, roles[column] = _any(profiles, np.isin(answers, _YES)[rows]), "rock"
         continues = ~on_rock
-    has_rock, is_open = _any(profiles, rock), _any(profiles, soil & profiles.depths.is_open)
+    # An open bottom says that the soil goes on only if its horizon has a value, and so is soil.
+    is_open = _any(profiles, soil & ~is_blank & profiles.depths.is_open)
+    has_rock = _any(profiles, rock)
     on_rock = has_rock | (on_rock & ~is_open)
     ends = {"end": _deepest(profiles, soil), "analysed_end": _deepest(profiles, soil & ~is_blank)}
     # Above a layer of rock, a blank layer is soil.

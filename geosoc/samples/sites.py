@@ -50,6 +50,8 @@ _FEWEST_SITES, _MOST_CORES = 4, 30
 #: Coordinates that are rounded to this many metres or more may put two sites in one place.
 _COARSE_METRES = 50
 _MOST_UNNAMED = 0.1
+#: Random places give as many near pairs with no more than this chance.
+_BY_CHANCE = 1e-4
 _APART = "Each is a sample of the map. geosoc estimate would ask, if its standard error moves."
 
 
@@ -343,7 +345,11 @@ def _neighbourhoods(places: Float64) -> tuple[Index, float | None]:
         excess = count - len(sizes) - by_chance
         size = np.quantile(extents(places, group)[group], 0.9)
         is_tight = max(radius, size / 2) <= spacing / _SEPARATION and size <= 2 * SAME_PLACE_METRES
-        if is_tight and excess > 3 * np.sqrt(by_chance) + 1:
+        if (
+            is_tight
+            and excess > 1
+            and stats.poisson.sf(count - len(sizes) - 1, by_chance) < _BY_CHANCE
+        ):
             tried.append((excess, radius, group))
     most = max((excess for excess, *_ in tried), default=0)
     enough = [(group, radius) for excess, radius, group in tried if excess >= 0.9 * most]

@@ -124,6 +124,7 @@ def matter_question(
 
 def _names_matter(label: str) -> bool:
     """Whether a label is a name of organic matter, and little else. MO is also a state."""
+    label = re.sub(r"\d+ ?[°º]? ?C\b", "", label)  # The temperature of ignition is no carbon.
     found = "".join(match[0] for match in _ORGANIC_MATTER.finditer(label))
     if _CARBON.search(label) or found.casefold() == "mo":
         return False

@@ -339,7 +339,8 @@ def test_two_campaigns_at_different_sites_of_the_same_land(labels):
     # A survey may take a district each year.
     assert not questions(table.assign(lat=TOP.lat + later))
     with pytest.raises(geosoc.OpenQuestions, match="years apart"):
-        geosoc.estimate(table.assign(soc=TOP.soc), target="soc", unit="percent")
+        dated = TOP.assign(year=np.where(later, 2007, 1989))
+        geosoc.estimate(dated, target="soc", unit="percent")
 
 
 def test_dates_are_compared_with_a_whole_year_and_never_in_a_guessed_order():
@@ -452,3 +453,31 @@ def test_sites_whose_names_are_in_merged_cells():
         raised.value.questions[0].choices[0], target="soc", unit="percent", site="site"
     )
     assert geosoc.estimate(table, **options).table.n[0] == 60
+
+
+def test_a_last_horizon_with_no_value_and_an_open_bottom():
+    def stock(symbol, **options):
+        profile = [(0, 17, 2.0, 1.0, "A"), (17, "17+", None, None, symbol)]
+        table = horizons(*[profile] * 5, columns=("soc", "bd", "k"))
+        return questions(table, **STOCK | options) or read(table, **STOCK | options).values[0]
+
+    assert stock("2R (limestone)") == pytest.approx(34)
+    assert stock("скала", ends_on_rock=True, blank_horizons="rock") == pytest.approx(34)
+    assert "blank-horizons" in stock("скала", ends_on_rock=True)
+
+
+def test_other_ways_to_write_a_method_a_unit_and_a_length():
+    is_matter = np.arange(60) % 3 == 0
+    assert "carbon" in questions(TOP.assign(k=np.where(is_matter, "LOI 360C", "TOC Dumas")))
+    assert "unit" in questions(TOP.assign(Corg_promille=TOP.soc), target="Corg_promille")
+    short = TOP.assign(bd=1.0, **{"Core length (in)": np.where(is_matter, 12, 8)})
+    assert read(short, **choose(short, "sampled-depth", **STOCK)).values == pytest.approx(
+        20.32 * TOP.soc
+    )
+
+
+def test_random_sites_with_columns_that_describe_them_raise_no_question():
+    for seed in range(40):
+        limed = np.resize([2012, 2016, 2021], 60)
+        table = scattered(60, seed, degrees=0.05).assign(soc=TOP.soc, limed=limed)
+        assert geosoc.estimate(table, target="soc", unit="percent").table.n[0] == 60
