@@ -1,5 +1,6 @@
 """Campaigns that were years apart and sampled different sites, in one table."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,6 +22,8 @@ _LEAST_SHARE = 0.1
 #: A database of old surveys has more campaigns than this, and is mapped as a whole.
 _MOST_FOR_A_MAP = 3
 _SIGNIFICANCE = 0.05
+_FIRST = re.compile(r"(?i)base.?line|before|pre|initial|original|t0")
+_LATER = re.compile(r"(?i)re.?(survey|sampl|visit|measur)\w*|follow.?up|after|post|final|t[1-9]\d?")
 
 
 def years_question(
@@ -75,6 +78,23 @@ def years_question(
         if column.globs is None:
             choices.append(answer("It is not the date of sampling.", ignore_column=column.name))
         return Question("years", text, (*choices, pooled), stake)
+    return None
+
+
+def rounds_question(columns: Sequence[Column], values: Float64) -> Question | None:
+    """The question about a column whose labels name a first and a later campaign in words."""
+    for column in (column for column in columns if len(column.labels) <= _MOST_FOR_A_MAP):
+        if all(any(map(words.fullmatch, column.labels)) for words in (_FIRST, _LATER)):
+            means = pd.Series(values).groupby(column.level).mean().drop(-1, errors="ignore")
+            text = (
+                f"{column.table.name} may hold several campaigns, by {column.title}: "
+                f"{listing(column.labels)}. Their means are {listing(f'{m:.3g}' for m in means)}."
+            )
+            choices = (
+                answer(f"Keep only {label}.", where=column.condition(at))
+                for at, label in enumerate(column.labels)
+            )
+            return Question("years", text, (*choices, answer("Pool them.", confirm="campaigns")))
     return None
 
 

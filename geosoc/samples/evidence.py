@@ -20,7 +20,7 @@ from geosoc.core.questions import Question
 from geosoc.core.target import Target
 from geosoc.samples import depth_doubts, value_doubts
 from geosoc.samples.columns import Column, read_columns
-from geosoc.samples.date_doubts import years_question
+from geosoc.samples.date_doubts import rounds_question, years_question
 from geosoc.samples.doubts import ask_unless_confirmed, confirmable
 from geosoc.samples.groups import firsts, merged, numbered
 from geosoc.samples.left_out import Problems
@@ -149,7 +149,9 @@ class Evidence:
         if not (purpose.planned or is_mixed):
             question_sites(sites, metres, typical, profiles.cores.name, purpose.drawn, options)
         if not (is_mixed or purpose.compares or "replicates" in options.confirm):
-            self._ask(years_question(self._unused(heads), typical, metres, purpose.drawn))
+            unused = self._unused(heads)
+            dated = years_question(unused, typical, metres, purpose.drawn)
+            self._ask(dated or rounds_question(unused, typical))
         possible = {}
         if profiles.has_horizons:
             depth_doubts.question_horizons(profiles, measured, near, values[measured], options)

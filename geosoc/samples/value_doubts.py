@@ -79,8 +79,11 @@ def states_unit(table: Table, target: Target) -> bool:
 
 
 def carbon_question(target: Target, organic_matter: bool) -> Question | None:
-    """A header says organic matter, and the column would be read as carbon."""
+    """A header says organic matter or carbon dioxide, and the column would be read as carbon."""
     is_carbon = target.property in (SOC, SOC.stock)
+    if is_carbon and re.search("(?i)co[2₂]", target.name):
+        finding = f"'{target.name}' is named like carbon dioxide. If it is, multiply it by 12 / 44."
+        return confirmable("carbon", finding, "It is carbon.", stake=1 - 12 / 44)
     if organic_matter or not is_carbon or not _ORGANIC_MATTER.search(target.name):
         return None
     finding = f"'{target.name}' is named like organic matter, which holds 58 % of carbon."
@@ -123,10 +126,10 @@ def matter_question(
 
 
 def _names_matter(label: str) -> bool:
-    """Whether a label is a name of organic matter, and little else. MO is also a state."""
+    """Whether a label only names organic matter. MO is also a state, and mull a humus form."""
     label = re.sub(r"\d+ ?[°º]? ?C\b", "", label)  # The temperature of ignition is no carbon.
     found = "".join(match[0] for match in _ORGANIC_MATTER.finditer(label))
-    if _CARBON.search(label) or found.casefold() == "mo":
+    if _CARBON.search(label) or found.casefold() in ("mo", "mull"):
         return False
     return 2 * len(found) > len(re.sub(r"\(.*\)|[\W\d_]", "", label))
 

@@ -481,3 +481,14 @@ def test_random_sites_with_columns_that_describe_them_raise_no_question():
         limed = np.resize([2012, 2016, 2021], 60)
         table = scattered(60, seed, degrees=0.05).assign(soc=TOP.soc, limed=limed)
         assert geosoc.estimate(table, target="soc", unit="percent").table.n[0] == 60
+
+
+def test_campaigns_that_are_named_in_words():
+    table = TOP.assign(k=np.resize(["Baseline", "resurvey"], 60))
+    assert read(table, **choose(table, "years")).values == pytest.approx(TOP.soc[::2])
+    assert not questions(TOP.assign(k=np.resize(["mull", "moder"], 60)))
+
+
+def test_a_stock_of_carbon_dioxide_is_not_one_of_carbon():
+    table = TOP.assign(SOC_tCO2e_ha=100 * TOP.soc)
+    choose(table, "carbon", target="SOC_tCO2e_ha", unit="t/ha", depth="0-30")
