@@ -187,8 +187,11 @@ def _question_order(campaigns: Sequence[Campaign], options: ChangeOptions) -> No
 
 def _question_stone_units(campaigns: Sequence[Campaign], options: ChangeOptions) -> None:
     """One campaign has many times the stones of another, as if in another unit."""
-    means = pd.Series([campaign.survey.layers["stones"].mean() for campaign in campaigns]).dropna()
-    if means.max() > max(5 * means.min(), 100 * RESULT_TOLERANCE):
+    stones = [one for c in campaigns if len(one := c.survey.layers["stones"].dropna())]
+    means = pd.Series([one.mean() for one in stones], dtype=float)
+    # A few stony cores say nothing of the unit.
+    upper = pd.Series([one.quantile(0.8) for one in stones], dtype=float)
+    if all(each.max() > max(5 * each.min(), 100 * RESULT_TOLERANCE) for each in (means, upper)):
         finding = (
             f"The campaigns have {listing(f'{mean:.3g}' for mean in means)} % of stones in turn, "
             "which would count as a change. If their units differ, leave out --coarse-unit and "

@@ -152,6 +152,8 @@ def test_controls_under_two_labels():
 def test_stones_in_percent_and_later_as_a_fraction():
     later = CORES.assign(stones=CORES.stones / 100)
     assert question_of(CORES, later, coarse_unit="percent", **STONY).code == "campaign-stones"
+    one_stony = CORES.assign(stones=np.where(CORES.site == "P3", 70, 0))
+    assert geosoc.change(CORES.assign(stones=0), one_stony, **STONY).table.n[0] == COUNT
     stated = later.rename(columns={"stones": "stones (fraction)"})
     assert geosoc.change(CORES, stated, **STONY).table.change[0] == pytest.approx(0, abs=1e-9)
 
