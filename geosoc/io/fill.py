@@ -101,6 +101,8 @@ class StoredLayer:
         What ``--nodata`` calls this band, and what it calls all bands of the file.
     classes
         For a layer of classes, the labels that are known.
+    is_band
+        Whether it is a band of reflectance.
     """
 
     name: str
@@ -108,6 +110,7 @@ class StoredLayer:
     tiles: Sequence[Raster] | Sequence[ArrayPixels]
     classes: Mapping[int, str] | None = None
     is_dem: bool = False
+    is_band: bool = False
 
     @cached_property
     def stored(self) -> Pixels:
@@ -226,7 +229,9 @@ class StoredLayer:
         codes = [commonest] if _CODE.fullmatch(_shown(commonest)) else []
         for value in dict.fromkeys((sample.low, sample.high, 0.0, *codes)):
             is_code = bool(_CODE.fullmatch(_shown(value)))
-            count = sample.count(value)
+            count, first = sample.count(value), self.tiles[0]
+            if self.is_band and not is_code and 0 < value * first.scale + first.offset <= 1:
+                continue  # Cloud and snow are bright, and lie far from the land's values.
             if count >= _FEWEST_PIXELS or (count and is_code and value):
                 others = sample.values[sample.values != value]
                 if is_code and abs(value) > 100:

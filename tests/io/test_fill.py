@@ -244,6 +244,10 @@ def test_a_band_of_reflectance(tmp_path, cli):
     given = "--band", f"red={file}", "--scale", "red=0.0001"
     red = layer_of(answered(cli, tmp_path, question.choices[0], *given), "red")
     np.testing.assert_array_equal(np.isnan(red), OUTSIDE)
+    cloudy = write_raster(
+        tmp_path / "b.tif", np.where(HOLE, 6500, 900 + 90 * FIELD).astype("uint16")
+    )
+    assert not questions(band=f"red={cloudy}", scale={"red": 1e-4})
     # With Landsat's offset, 0 would be a reflectance of -0.2.
     assert not questions(band=f"red={file}", scale={"red": 2.75e-5}, offset={"red": -0.2})
 

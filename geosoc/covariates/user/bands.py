@@ -55,7 +55,7 @@ def band_source(given: Iterable[Named], overrides: Overrides) -> Source:
             opened = _ask_offset(band, opened)
         tiles[band] = [_checked(band, raster.declaring(nodata)) for raster in opened]
         check_are_tiles(tiles[band], band)
-        overrides.opened.append(StoredLayer(band, band, tiles[band]))
+        overrides.opened.append(StoredLayer(band, band, tiles[band], is_band=True))
     return WithIndices(PixelSource(tuple(_joined(b, tiles[b]) for b in BANDS if b in tiles)))
 
 
