@@ -105,7 +105,7 @@ def answered_change(
 ) -> tuple[Change, list[str]]:
     """The change, and the codes of the questions on the way to it.
 
-    Each is answered by confirming the table as it was read. One that has no such answer is raised.
+    Each is answered by keeping the table as it was read. One that has no such answer is raised.
     """
     try:
         return geosoc.change(*campaigns, **options), []
@@ -113,10 +113,12 @@ def answered_change(
         confirmed = [
             [word for choice in question.choices for word in choice.options.get("confirm", ())]
             for question in stop.questions
+            if question.code != "partial-cores"
         ]
         if not all(confirmed):
             raise
-        found = geosoc.change(*campaigns, **options, confirm=np.concatenate(confirmed).tolist())
+        words = [word for each in confirmed for word in each]
+        found = geosoc.change(*campaigns, **options, confirm=words, partial_cores="fill")
         return found, [question.code for question in stop.questions]
 
 
