@@ -30,6 +30,7 @@ _TOPSOIL = re.compile(
 )
 _SIGNIFICANCE = 0.005
 _IN_INCHES = {2, 3, 4, 6, 7, 8, 12, 16, 18, 24, 36, 48}
+_MIDDLE = re.compile(r"(?i)mid|mitte|milieu|medi[oa]|cent(re|er)|mean")
 _USUAL_BOTTOMS = (15, 20, 25, 30, 40)
 
 
@@ -197,7 +198,9 @@ def _of_constant(column: Column, depth: Depth | None, is_stock: bool) -> Questio
         is_length = is_stock and usual in _USUAL_BOTTOMS and not is_known
     if not (is_other and is_length):
         return None
-    if np.isclose(usual, np.mean(depth)) or np.isclose(usual, np.ptp(depth)):
+    # 15 is the middle of 0–30 cm, but it is also a very usual bottom.
+    is_middle = np.isclose(usual, np.mean(depth)) and (depth[0] or _MIDDLE.search(column.name))
+    if is_middle or np.isclose(usual, np.ptp(depth)):
         return None  # It is the middle or the thickness.
     choices = [correction("Map the depth that was sampled.", depth=depth_text((depth[0], usual)))]
     if usual in _IN_INCHES and not unit:
