@@ -22,10 +22,9 @@ import rasterio.warp
 import requests
 
 from benchmarks.accuracy_cases import CASES
+from geosoc.core.units import ORGANIC_MATTER_FACTOR
 
 GITHUB = "https://raw.githubusercontent.com"
-#: The van Bemmelen factor: organic matter divided by this number is organic carbon.
-MATTER_PER_CARBON = 1.724
 NODATA = -9999
 
 
@@ -137,7 +136,7 @@ def xuancheng(folder: Path) -> pd.DataFrame:
     cells = cells[["x", "y", *layers, "temperature", "precipitation"]]
     write_grids(folder / "rasters", cells, 200, CASES["xuancheng"].crs)
     points = read_r(folder, "sampleXuancheng").rename(columns={"s1": "x", "s2": "y"})
-    return points.assign(soc=points["SOM_A_hori"] / 10 / MATTER_PER_CARBON)
+    return points.assign(soc=points["SOM_A_hori"] / 10 / ORGANIC_MATTER_FACTOR)
 
 
 def amhara(folder: Path) -> pd.DataFrame:
@@ -146,7 +145,7 @@ def amhara(folder: Path) -> pd.DataFrame:
     cells = cells[["x", "y", "dem", "evi", "lst", "rfl_NIR", "rfl_red"]]
     write_grids(folder / "rasters", cells, 1000, CASES["amhara"].crs)
     points = read_r(folder, "sampleAmhara").rename(columns={"s1": "x", "s2": "y"})
-    return points.assign(soc=points["SOM"] / MATTER_PER_CARBON)
+    return points.assign(soc=points["SOM"] / ORGANIC_MATTER_FACTOR)
 
 
 def edgeroi(folder: Path) -> pd.DataFrame:

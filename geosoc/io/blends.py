@@ -44,15 +44,29 @@ def find_blends(parts: Sequence[Float32], values: Float32, fill: float) -> Blend
     """Look for blends with ``fill`` in windows of a layer.
 
     ``values`` is a sample of the windows that includes their least and their greatest value.
+    Where gaps were many, blends reach into the quartiles. So for a large code, the search is
+    repeated with the quartiles of the quarter of the values that lies furthest from it.
+    """
+    if not (values := values[values != fill]).size:
+        return None
+    found = _blends(parts, values, fill, np.quantile(values, [0.25, 0.5, 0.75]))
+    if found or abs(fill) < 999:
+        return found
+    furthest = np.array([0.25, 0.5, 0.75]) / 4 + (0.75 if fill < 0 else 0)
+    return _blends(parts, values, fill, np.quantile(values, furthest))
+
+
+def _blends(
+    parts: Sequence[Float32], values: Float32, fill: float, quartiles: np.ndarray
+) -> Blends | None:
+    """The blends between ``fill`` and the clean values that have these ``quartiles``.
 
     A ramp is a pixel whose weight lies between a least weight and 0.98. The least weight is
     6 IQR / |fill − median|, kept within 0.1 and 0.5. A void is a pixel that is missing or is fill.
     The ramps are blends if over 80 % of them line the voids and some come close to the fill, or if
     they are steep, isolated dips towards a large negative code.
     """
-    if not (values := values[values != fill]).size:
-        return None
-    lower, median, upper = map(float, np.quantile(values, [0.25, 0.5, 0.75]))
+    lower, median, upper = map(float, quartiles)
     to_fill = fill - median
     if not abs(to_fill) > 3 * (upper - lower):
         return None
@@ -80,9 +94,13 @@ def find_blends(parts: Sequence[Float32], values: Float32, fill: float) -> Blend
         np.sum(_near(void, 1) & ~void & (weight > 0.8))
         for weight, void in zip(weights, voids, strict=True)
     )
-    away = [~_near(~(weight <= least), width + 1) for weight in weights]
-    clean = np.concatenate([part[mask] for part, mask in zip(parts, away, strict=True)])
-    if len(clean) < _FEWEST_PIXELS:
+    # Between close gaps, few pixels lie further than one pixel from a blend.
+    for distance in (width + 1, 1) if is_remote else (width + 1,):
+        away = [~_near(~(weight <= least), distance) for weight in weights]
+        clean = np.concatenate([part[mask] for part, mask in zip(parts, away, strict=True)])
+        if len(clean) >= _FEWEST_PIXELS:
+            break
+    else:
         return None
     is_rim = lining > 0.8 * count and arriving >= _FEWEST_PIXELS
     # Single pixels of fill leave no void. No measurement has such dips towards a negative code.

@@ -30,6 +30,13 @@ def sampled_ranges(models: Sequence[Model]) -> dict[str, tuple[float, float]]:
     return {name: (min(map(np.min, own)), max(map(np.max, own))) for name, own in values.items()}
 
 
+def question_range(models: Sequence[Model], inputs: StackInputs) -> None:
+    """Ask if one of these layers lies wholly outside the range of the models' samples."""
+    with asking():
+        if question := _beyond_range(models, inputs):
+            ask(question)
+
+
 def question_layers(models: Sequence[Model], stack: StackSource) -> None:
     """Ask about layers that the models depend on, and that do not fit their samples."""
     inputs = model_inputs(models, stack)
@@ -39,12 +46,18 @@ def question_layers(models: Sequence[Model], stack: StackSource) -> None:
 
 
 def _beyond_range(models: Sequence[Model], inputs: StackInputs) -> Question | None:
+    """Layers that lie wholly beside the sampled range.
+
+    A layer of little importance counts only if the gap is wider than that range. Its importance
+    says nothing about values that lie so far away.
+    """
     found, stake = [], 0.0
     for name, (low, high) in sampled_ranges(models).items():
         share = max(model.record.importance.get(name, 0) for model in models)
-        own = inputs.statistics.get(name)
-        is_apart = own and own["count"] and (own["minimum"] > high or own["maximum"] < low)
-        if own and is_apart and share > RESULT_TOLERANCE:
+        if not (own := inputs.statistics.get(name)) or not own["count"]:
+            continue
+        gap = max(own["minimum"] - high, low - own["maximum"])
+        if gap > (0 if share > RESULT_TOLERANCE else high - low):
             stake += share
             found.append(
                 f"'{name}' runs from {own['minimum']:.4g} to {own['maximum']:.4g} in the "

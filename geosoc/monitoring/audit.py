@@ -46,7 +46,7 @@ def visit_table(work: Fieldwork, found: VisitValues, panels: list[Panel]) -> pd.
             "site": names.where(is_plain, names + "#" + (site + 1).astype(str)),
             "longitude": visits["longitude"],
             "latitude": visits["latitude"],
-            "table": [Path(name).name for name in visits["table"]],
+            "table": visits["table"].to_numpy(),
             "row": visits["row"],
             "date": visits["date"],
             "stratum": stratum,

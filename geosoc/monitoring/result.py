@@ -204,6 +204,7 @@ class SurveyResult(ReportedResult):
         return [
             Paragraph(self._answer),
             *self._brief_tables(),
+            *self._brief_pictures(),
             Bullets([with_minus(text) for text in self.statements[1:]]),
             formula_table(self._estimators()),
             *trail.input_tables(self.provenance),
@@ -213,18 +214,22 @@ class SurveyResult(ReportedResult):
         blocks: list[Block] = [Paragraph(self._statement), *self._tables()]
         blocks += map(Paragraph, self.statements[1:])
         if len(self.table) > 1 or len(self._tables()) > 1:
-            depth = self.target.depth
-            names = (f"{self.kind}.png", depth_path(f"{self.kind}.png", depth).name)
-            caption = f"{self._label}, with 90 % intervals."
-            blocks += (
-                picture for name in dict.fromkeys(names) for picture in self._saved(name, caption)
-            )
+            blocks += self._pictures()
         sites = self._site_table()
         blocks += filter(None, [self._sites_picture(sites)])
         blocks += (replace(table, folded=True, style="record") for table in self._trail(sites))
         if self.output:
             blocks.append(advice(f"The table is in '{self.output / f'{self.kind}.csv'}'."))
         return blocks
+
+    def _pictures(self) -> list[Block]:
+        """The figure that the command saved, if it is there."""
+        names = (f"{self.kind}.png", depth_path(f"{self.kind}.png", self.target.depth).name)
+        caption = f"{self._label}, with 90 % intervals."
+        return [picture for name in dict.fromkeys(names) for picture in self._saved(name, caption)]
+
+    def _brief_pictures(self) -> list[Block]:
+        return []
 
     def _trail(self, sites: pd.DataFrame) -> list[DataTable]:
         left_out = self.left_out.to_frame()

@@ -15,6 +15,7 @@ from matplotlib.colors import Normalize, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, PathPatch
+from matplotlib.transforms import Bbox
 from odc.geo.geobox import GeoBox
 
 from geosoc.grid import LONLAT, transform_points
@@ -25,7 +26,14 @@ from geosoc.present.geopackage import Style, write_geopackage
 from geosoc.present.map_figures import scale_bar
 
 _INK, _LAND, _BORDER = "#333333", "#F1EEE7", "#777777"
-_MOST_NAMED_STRATA = 12
+_MOST_NAMED_STRATA, _MOST_NAMED_SITES = 12, 60
+#: Where a site's name may stand: its offset in points, and its alignment.
+_BESIDE = (
+    ((0, 5), "center", "bottom"),
+    ((0, -5), "center", "top"),
+    ((5, 0), "left", "center"),
+    ((-5, 0), "right", "center"),
+)
 #: The map is at least so many metres across.
 _SMALLEST = 20.0
 #: The colours span all but this share of the values at each end, which the legend's arrows mark.
@@ -84,7 +92,7 @@ def site_map(
     grid = _view(corners)
     west, south, east, north = grid.boundingbox
     shape = grid.height / grid.width
-    figure = new_figure(min(5.0, 4.4 / shape) + 2.9, min(4.4, 5.0 * shape) + 0.5)
+    figure = new_figure(max(min(6.4, 4.4 / shape), 5) + 1.3, min(4.4, 6.4 * shape) + 0.8)
     axes = figure.add_subplot(xlim=(west, east), ylim=(south, north), aspect=1)
     axes.set_axis_off()
     colours, extend = _colours(every["value"].dropna().to_numpy(), ramp)
@@ -101,11 +109,33 @@ def site_map(
         handles += _draw_strata(axes, shapes)
     bar = figure.colorbar(colours, ax=axes, shrink=0.75, label=label, extend=extend)
     bar.outline.set_visible(False)  # type: ignore[operator]
-    figure.legend(handles=handles, loc="outside right center", frameon=False, fontsize=9)
+    figure.legend(handles=handles, loc="outside lower center", ncols=4, frameon=False, fontsize=8)
     scale_bar(axes, grid)
     arrow = {"arrowstyle": "-|>", "color": _INK}
     axes.annotate("N", (0, 1), (0, -32), "axes fraction", "offset points", arrow, ha="center")
+    if len(every) <= _MOST_NAMED_SITES and "site" in every:
+        figure.draw_without_rendering()
+        _name_sites(axes, every["site"].astype(str), corners[: len(every)])
     return figure
+
+
+def _name_sites(axes: Axes, names: pd.Series, places: np.ndarray) -> None:
+    """Write each name beside its site, unless it would cover another name or site.
+
+    The axes must have their final size.
+    """
+    dot = 4 * axes.figure.dpi / 72
+    taken = [Bbox([at - dot, at + dot]) for at in axes.transData.transform(places)]
+    for name, place in dict(zip(names, places, strict=True)).items():
+        text = axes.annotate(shortened(name, 14), place, (0, 0), textcoords="offset points")
+        text.set(size=6, color=_INK, parse_math=False, in_layout=False)
+        for offset, across, down in _BESIDE:
+            text.set(position=offset, ha=across, va=down)
+            if not (box := text.get_window_extent()).count_overlaps(taken):
+                taken.append(box)
+                break
+        else:
+            text.remove()
 
 
 def _view(corners: np.ndarray) -> GeoBox:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -380,6 +380,19 @@ class ProfileOptions(Options):
 class SampleOptions(TargetOptions, TableOptions, ProfileOptions):
     """How to read a survey."""
 
+    coordinates: TableSource | None = option(
+        Input("TABLE", "table", columns=("x", "y")),
+        "A separate table or layer with each site's coordinates. It is joined to the samples by "
+        "`--site` or `--id`, and its other columns come along.",
+        None,
+    )
+    coordinates_sheet: str | None = option(
+        Text("NAME"),
+        "The sheet of a workbook, or the layer of a GeoPackage, that holds the coordinates.",
+        None,
+        needs=("coordinates",),
+    )
+
     def __post_init__(self) -> None:
         super().__post_init__()
         measured = self.as_target().property
@@ -404,6 +417,11 @@ class SampleOptions(TargetOptions, TableOptions, ProfileOptions):
                 "`--stock` needs `--bulk-density`: a column, a layer, a number in g/cm3, or "
                 "'pedotransfer' to estimate it from the carbon."
             )
+
+    @property
+    def joined(self) -> SampleOptions:
+        """The options for a table that has been joined to its ``--coordinates``."""
+        return replace(self, coordinates=None, coordinates_sheet=None)
 
     @property
     def computes_stock(self) -> bool:

@@ -1,13 +1,12 @@
 """Figures of a model's partial dependence, and of the variogram of its residuals."""
 
 from collections.abc import Mapping
-from textwrap import fill
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from geosoc.present.figures import PALETTE, new_figure, shortened
+from geosoc.present.figures import PALETTE, new_figure, shortened, wrapped
 
 _COLUMNS = 3
 _MOST_CLASSES = 8
@@ -38,7 +37,7 @@ def _draw_dependence(axes: Axes, curve: pd.DataFrame) -> None:
         return
     shown = curve.nlargest(_MOST_CLASSES, "share").sort_values("predicted")
     axes.scatter(range(len(shown)), shown["predicted"], 12 + 150 * shown["share"], PALETTE[0])
-    labels = [fill(shortened(label), 18) for label in shown["value"]]
+    labels = [wrapped(label, 30, 2) for label in shown["value"]]
     axes.set_xticks(
         range(len(shown)),
         labels,

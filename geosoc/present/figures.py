@@ -1,7 +1,9 @@
 """The house style of figures. They never touch pyplot, so they need no screen."""
 
 import io
+import textwrap
 import warnings
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import IO
@@ -22,9 +24,11 @@ __all__ = [
     "colour_ramp",
     "dot_area",
     "is_drawable",
+    "label_rows",
     "new_figure",
     "save_figure",
     "shortened",
+    "wrapped",
 ]
 
 _INK = "#333333"
@@ -112,3 +116,23 @@ def shortened(name: str, width: int = 32) -> str:
     """A label on one line that leaves room for the figure. Long names differ at both ends."""
     name, tail = " ".join(name.split()), (width - 1) // 2
     return name if len(name) <= width else f"{name[: width - 1 - tail]}…{name[-tail:]}"
+
+
+def wrapped(name: str, width: int, lines: int = 3) -> str:
+    """A label in lines of this width. Only a name that needs over ``lines`` of them is cut."""
+    found = textwrap.wrap(name, width)
+    if len(found) > lines:
+        found[lines - 1 :] = [shortened(" ".join(found[lines - 1 :]), width)]
+    return "\n".join(found)
+
+
+def label_rows(axes: Axes, names: Sequence[str], width: int = 52) -> None:
+    """Name the rows 0, 1, … of a figure in full, and make it tall enough for labels that wrap."""
+    labels = [wrapped(name, width) for name in names]
+    lines = max(label.count("\n") for label in labels)
+    axes.set_yticks(range(len(labels)), labels, linespacing=1, size=8 if lines else 9)
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    longest = max(len(line) for label in labels for line in label.split("\n"))
+    more = 0.06 * max(longest - 28, 0), 0.06 * lines * len(labels)
+    figure.set_size_inches(*figure.get_size_inches() + more)

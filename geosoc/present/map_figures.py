@@ -131,8 +131,10 @@ def mark_coordinates(axes: Axes, grid: GeoBox) -> None:
     axes.spines[:].set(visible=True, color="#CCCCCC")
     axes.xaxis.tick_top()
     axes.tick_params(labelsize=7, length=2)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    # A label is about 0.5 inches wide, so a small panel has room for fewer.
+    across = min(max(int(axes.bbox.width / axes.figure.dpi / 1.1), 2), 4)
+    for axis, count in ((axes.xaxis, across), (axes.yaxis, 4)):
+        axis.set_major_locator(MaxNLocator(count, steps=[1, 2, 5, 10]))
         axis.set_major_formatter("{x:.10g}°" if grid.crs and grid.crs.geographic else "{x:.10g}")
 
 

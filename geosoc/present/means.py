@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from geosoc.present.figures import PALETTE, new_figure, shortened
+from geosoc.present.figures import PALETTE, label_rows, new_figure
 
 
 def means_figure(zones: pd.DataFrame, overall: float, label: str) -> Figure:
@@ -14,5 +14,5 @@ def means_figure(zones: pd.DataFrame, overall: float, label: str) -> Figure:
     axes.axvline(overall, color="#999999", linewidth=0.8)
     axes.hlines(rows, ranked["mean_p05"], ranked["mean_p95"], "#9CCBE6", linewidth=5)
     axes.scatter(ranked["mean"], rows, 24, PALETTE[0], zorder=3)
-    axes.set_yticks(rows, [shortened(str(name)) for name in ranked["zone"]])
+    label_rows(axes, [*map(str, ranked["zone"])])
     return figure

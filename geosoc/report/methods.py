@@ -185,9 +185,9 @@ def software_sentence(record: Record) -> str:
 def settings_table(record: Record, name: str) -> DataTable:
     """The options that a model was trained with, and its learner's parameters."""
     settings = dict(record.settings)
-    if horizons := settings.get("horizons"):
+    for table in filter(settings.get, ("horizons", "coordinates")):
         # A report is sent on, and a folder's name is nothing to its readers.
-        settings["horizons"] = PureWindowsPath(horizons).name
+        settings[table] = PureWindowsPath(settings[table]).name
     rows = [
         [flag(key), _shown(value)]
         for key, value in settings.items()

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from geosoc.core.arrays import Float64
 from geosoc.grid import LONLAT, grid_coordinates
-from geosoc.present.figures import PALETTE, colour_ramp, dot_area, new_figure, shortened
+from geosoc.present.figures import PALETTE, colour_ramp, dot_area, label_rows, new_figure, shortened
 from geosoc.present.map_figures import draw_map, name_crs
 from geosoc.present.maps import MapInfo
 from geosoc.present.numbers import fixed
@@ -38,7 +38,7 @@ def class_boxes(groups: Mapping[str, Float64], letters: Mapping[str, str], label
     axes.boxplot(
         list(groups.values()),
         orientation="horizontal",
-        tick_labels=[shortened(name, 28) for name in groups],
+        positions=range(len(groups)),
         widths=0.6,
         patch_artist=True,
         showmeans=True,
@@ -50,7 +50,8 @@ def class_boxes(groups: Mapping[str, Float64], letters: Mapping[str, str], label
         flierprops={"marker": ".", "markersize": 4, "mfc": _GREY, "mec": "none"},
     )
     axes.invert_yaxis()
-    for row, name in enumerate(groups, 1):
+    label_rows(axes, [*groups])
+    for row, name in enumerate(groups):
         beside = axes.get_yaxis_transform()
         axes.text(1.02, row, letters.get(name, ""), transform=beside, va="center", weight="bold")
     return figure
@@ -63,7 +64,7 @@ def correlations(matrix: pd.DataFrame) -> Figure:
     figure = new_figure(side + 0.9, side)
     axes = figure.add_subplot()
     image = axes.imshow(matrix, colour_ramp("diverging"), vmin=-1, vmax=1)
-    names = [shortened(name, 24) for name in matrix]
+    names = [shortened(name, 36) for name in matrix]
     axes.set_xticks(range(count), names, rotation=60, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(count), names)
     axes.tick_params(length=0, labelsize=9 if count <= 20 else 8)

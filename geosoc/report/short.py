@@ -22,9 +22,22 @@ from geosoc.report.opening import verdict_on
 from geosoc.report.outline import layers_used
 from geosoc.report.overview import model_names, models_table, titled_by_model
 from geosoc.report.results import manifest_of
+from geosoc.tiles.engine import companion
 
 #: The most sections of one kind, and maps in a panel.
 _MOST_SECTIONS, _MOST_MAPS = 4, 6
+#: The title and the meaning of each map of uncertainty.
+_UNCERTAINTY = {
+    "p05": (
+        "Lower bound",
+        "In about one place in twenty, the true value is below the lower bound.",
+    ),
+    "p95": ("Upper bound", "In about one place in twenty, it is above the upper bound."),
+    "applicability": (
+        "Land like the samples",
+        "On land that is unlike the samples, the map's error is unknown.",
+    ),
+}
 
 
 def short_report(found: Findings, own: Sequence[Section], credit: Sequence[str]) -> list[Section]:
@@ -35,6 +48,7 @@ def short_report(found: Findings, own: Sequence[Section], credit: Sequence[str])
         Section("", [*first.blocks, *methods.restricted(layers)]),
         *own,
         *_briefs(found, Place.ZONES, first),
+        *_uncertainty(found, first),
         *_probabilities(found),
         *_briefs(found, Place.EXPECTED_AREAS, first),
         *_briefs(found, Place.SCENARIOS, first),
@@ -110,6 +124,18 @@ def _apart_from_common(sections: Sequence[Section]) -> tuple[list[Section], list
     shared: list[Block] = [Bullets(statements)] if statements else []
     shared += (part for part in common if isinstance(part, DataTable))
     return [replace(section, blocks=[*own(section.blocks)]) for section in sections], shared
+
+
+def _uncertainty(found: Findings, first: FirstPage) -> list[Section]:
+    """The bounds and the area of applicability of the map on the first page."""
+    info = first.model and first.model.final_map
+    by_path = {one.path: one for one in found.all_maps}
+    beside = {kind: info and by_path.get(companion(info.path, kind)) for kind in _UNCERTAINTY}
+    if not (maps := {kind: one for kind, one in beside.items() if one}):
+        return []
+    titles, meanings = zip(*(_UNCERTAINTY[kind] for kind in maps), strict=True)
+    picture = panel_of([*maps.values()], titles, found)
+    return [Section("Where the map is uncertain", [replace(picture, caption=" ".join(meanings))])]
 
 
 def _probabilities(found: Findings) -> list[Section]:

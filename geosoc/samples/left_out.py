@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -34,8 +33,8 @@ class LeftOutRow(NamedTuple):
 
     @classmethod
     def of(cls, table: str, row: int, reason: Reason, value: str) -> "LeftOutRow":
-        """A row of the table that messages call ``table``. The list names only its file."""
-        return cls(_file_name(table), int(row), str(reason), value, _code(reason))
+        """A row of the table that messages call ``table``."""
+        return cls(table, int(row), str(reason), value, _code(reason))
 
 
 @dataclass(frozen=True)
@@ -123,8 +122,3 @@ def _code(reason: Reason) -> ReasonCode:
     if not isinstance(reason, Reason):
         raise TypeError(f"The reason '{reason}' has no code. Make it a Reason.")
     return reason.code
-
-
-@lru_cache(maxsize=8)
-def _file_name(table: str) -> str:
-    return Path(table).name

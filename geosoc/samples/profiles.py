@@ -37,7 +37,7 @@ from geosoc.samples.selection import UNSELECTED, continued_labels
 REPEATED = Reason("repeated-row", "it repeats an earlier row")
 _REPEATED_SITE = Reason("repeated-site", "it repeats an earlier site")
 _NO_SITE = Reason("no-site", "no site has its id")
-_NO_HORIZONS = Reason("no-horizons", "the site has no horizons")
+_NO_HORIZONS = Reason("no-horizons", "no horizon has the site's id")
 _CONFLICTING = Reason("conflicting-coordinates", "the profile's rows give different coordinates")
 
 #: Conventional headers of the columns that name sites, and of those that name cores.
@@ -186,9 +186,11 @@ def read_profiles(
     columns = depth_columns(tables[-1], options)
     if columns is None:
         if others or options.ends_on_rock in (True, "all") or options.depth_unit:
+            apart = f" If it has no depths, give it first, and {table.name} as `--coordinates`."
             raise GeosocError(
                 f"{tables[-1].name} has no depth columns of a usual name among "
                 f"{listing(tables[-1].columns, 20)}. Name them with `--top` and `--bottom`."
+                + (apart if others else "")
             )
         return _single(table, points, options)
     by_row, declaring = _depth_units(tables[-1], options)
@@ -311,7 +313,7 @@ def _joined(
     """A table of cores and a table of layers."""
     for name in options.id:
         layers.column(name, "`--id`")
-    id = naming_columns(cores, options.id) if options.id else _shared_id(cores, layers)
+    id = naming_columns(cores, options.id) if options.id else shared_id(cores, layers, "`--id`")
     id = _telling_apart(id, cores, points, layers, depths)
     names, owners = ids(cores, id), ids(layers, id, depths)
     heads = firsts(numbered(names))
@@ -340,13 +342,13 @@ def _joined(
     return Profiles(cores, points, layers, depths, core, depth, id, in_one_table=False)
 
 
-def _shared_id(cores: Table, layers: Table) -> tuple[str, ...]:
+def shared_id(cores: Table, layers: Table, option: str) -> tuple[str, ...]:
     """The first column of a conventional header that both tables have."""
     found = [name for name in _CORE_HEADERS + SITE_HEADERS if cores.has(name) and layers.has(name)]
     if not found:
         common = [column for column in cores.columns if layers.has(column)]
         raise GeosocError(
-            f"Name the column that joins {layers.name} to {cores.name} with `--id`. The columns "
+            f"Name the column that joins {layers.name} to {cores.name} with {option}. The columns "
             f"that they share are: {listing(common) or 'none'}."
         )
     return (cores.column(found[0]),)

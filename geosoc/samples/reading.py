@@ -21,6 +21,7 @@ from geosoc.io.tables import Table, TableSource, read_table
 from geosoc.options.samples import SampleOptions
 from geosoc.samples.areas import hectares, question_areas, question_spellings
 from geosoc.samples.blank_factors import question_blanks, with_blanks_filled
+from geosoc.samples.coordinate_table import with_coordinates
 from geosoc.samples.cumulative import as_increments, with_running_totals
 from geosoc.samples.dates import DATE_HEADERS
 from geosoc.samples.depths import OPEN_THICKNESS
@@ -92,18 +93,16 @@ def read_survey(
 
 
 def read_tables(source: TableSource, options: SampleOptions) -> list[Table]:
-    """The table of samples, and that of horizons if there is one."""
+    """The table of samples with any ``--coordinates`` joined, and that of horizons if given."""
     depths = [name for name in (options.top, options.bottom) if name]
-
-    def is_located(table: Table) -> bool:
-        return table.has(options.x, options.y) if options.x and options.y else has_points(table)
 
     def holds_target(table: Table) -> bool:
         return table.has(options.target, *options.id, *depths)
 
     def holds_sites(table: Table) -> bool:
         apart = options.horizons is not None
-        return is_located(table) and (table.has(*options.id) if apart else holds_target(table))
+        is_located = options.coordinates is not None or has_points(table, options.x, options.y)
+        return is_located and (table.has(*options.id) if apart else holds_target(table))
 
     tables = [read_table(source, options.sheet, decimal=options.decimal, suits=holds_sites)]
     if options.horizons is not None:
@@ -118,6 +117,8 @@ def read_tables(source: TableSource, options: SampleOptions) -> list[Table]:
         )
     limits.check(len(tables[0]), limits.SAMPLES, f"rows in {tables[0].name}", "Thin them out.")
     tables[-1].column(options.target, "`--target`")
+    if options.coordinates is not None:
+        tables[0] = with_coordinates(tables[0], options)
     if options.bottom is not None and options.top is None:
         tables[-1] = with_tops(tables[-1], options)
     return tables
@@ -227,7 +228,9 @@ class _Reader:
         if len(numbers) and not unit_is_open:
             evidence.question_unit(numbers, is_mixed=bool(structure and structure.is_mixed))
         if structure is None:
-            raise NotEnoughDataError(f"No sample of {profiles.cores.name} is usable: {left_out}.")
+            # The rows of the other campaigns are not at fault.
+            lost = left_out.without("not-selected") if self.purpose.only else left_out
+            raise NotEnoughDataError(f"No sample of {profiles.cores.name} is usable: {lost}.")
         rows = np.flatnonzero(profiles.usable & ~rock & (core >= 0))
         layers = pd.DataFrame(
             {

@@ -197,18 +197,14 @@ def question_sites(
         confirmation = "They are of one site all the same."
     elif sites.joining and options.site_radius is None and (drawn or sites.are_close):
         other, others = sites.suspected, [sites.joining]
-        finding = (
-            f"The {units.max() + 1:,} samples of {name} may be of only {other.max() + 1:,} sites: "
-            f"{sites.evidence}."
-        )
+        finding = _may_be_fewer(units, sites, name)
         confirmation = "Each is a site of its own."
     else:
         if sites.joining and not sites.is_declared:
             caveat(
                 "possibly-one-site",
                 "samples",
-                f"The {units.max() + 1:,} samples of {name} may be of only "
-                f"{sites.suspected.max() + 1:,} sites: {sites.evidence}. {_APART}",
+                f"{_may_be_fewer(units, sites, name)} {_APART}",
                 f"To join them, give `{' '.join(sites.joining.arguments)}`.",
             )
         return
@@ -230,6 +226,13 @@ def question_sites(
     stake = max(relative_change(mean, other_mean), relative_change(*errors))
     question = confirmable("sites", finding, confirmation, *others, stake=stake)
     ask_unless_confirmed(question, options.confirm)
+
+
+def _may_be_fewer(units: Index, sites: Sites, name: str) -> str:
+    return (
+        f"The {units.max() + 1:,} samples of {name} may be of only {sites.suspected.max() + 1:,} "
+        f"sites: {sites.evidence}."
+    )
 
 
 def _conventional_columns(

@@ -94,7 +94,7 @@ def carbon_question(target: Target, organic_matter: bool) -> Question | None:
             "the soil has any, subtract the inorganic carbon, which is 12 % of the CaCO₃."
         )
         return confirmable("carbon", finding, _NO_CARBONATES)
-    if organic_matter and _names_carbon(target.name):
+    if organic_matter and _names_carbon(target):
         finding = f"'{target.name}' is named like carbon, but `--organic-matter` would lower it."
         carbon = Answer("It is carbon, so take `--organic-matter` away.")
         said = "It is organic matter."
@@ -106,9 +106,10 @@ def carbon_question(target: Target, organic_matter: bool) -> Question | None:
     return confirmable("carbon", finding, "It is carbon.", matter, stake=0.42)
 
 
-def _names_carbon(header: str) -> bool:
-    """Whether a user's header names carbon, and not organic matter."""
-    is_predicted = header == "predicted" or header.endswith("_to_map")
+def _names_carbon(target: Target) -> bool:
+    """Whether a user's header names carbon. The columns of ``spectra predict`` are no user's."""
+    header = target.name
+    is_predicted = header in ("predicted", target.property.to_map)
     names_matter = declarations.ORGANIC_MATTER.search(header)
     return bool(declarations.CARBON.search(header)) and not (names_matter or is_predicted)
 
@@ -144,7 +145,7 @@ def matter_question(
                     f"'{target.name}' is {fitting[0]:.3g} times '{column.name}', as organic matter "
                     "is of carbon."
                 )
-                despite_name = {"confirm": "matter"} if _names_carbon(target.name) else {}
+                despite_name = {"confirm": "matter"} if _names_carbon(target) else {}
                 matter = answer("It is organic matter.", organic_matter=True, **despite_name)
                 return confirmable("carbon", finding, "It is carbon.", matter, stake=0.42)
         elif len(column.labels) <= FEW_LEVELS:

@@ -80,6 +80,16 @@ def test_the_first_answer_takes_out_the_blends(tmp_path, cli, holes, fill, how):
         assert np.isfinite(kept).sum() >= np.isfinite(values).sum()
 
 
+@pytest.mark.parametrize("spacing", [5, 7, 12])
+@pytest.mark.parametrize("fill", [-9999, -32768, 32767])
+def test_blends_are_found_where_gaps_were_many(tmp_path, cli, spacing, fill):
+    gaps = (ROW % spacing < 1 + (fill > 0)) | (COL % (2 * spacing) == 0)
+    file = resampled(tmp_path / "rain.tif", np.where(gaps, fill, RAIN), tag=fill)
+    [question] = questions(layer=file)
+    values = layer_of(answered(cli, tmp_path, question.choices[0], "--layer", file), "rain")
+    assert np.nanmedian(values) == pytest.approx(np.median(RAIN), rel=0.05)
+
+
 def test_to_name_the_fill_says_nothing_of_its_blends(tmp_path, cli):
     file = smeared(tmp_path)
     [question] = questions(layer=file, nodata={"rain": -9999})

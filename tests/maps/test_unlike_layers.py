@@ -68,3 +68,22 @@ def test_layers_are_compared_with_their_values_in_training(change, tmp_path):
     go_on = change != "another year"
     geosoc.predict_map(model, stack, tmp_path / "soc.tif", mean_only=True, extrapolate=go_on)
     assert (tmp_path / "soc.tif").exists()
+
+
+def test_a_layer_of_little_importance_is_asked_about_if_it_lies_far_away(tmp_path):
+    faint = np.random.default_rng(0).uniform(1, 2, RAINFALL.shape)
+    model = plain_model(stack=stack_of(tmp_path, "a", rainfall=RAINFALL, faint=faint))
+    assert model.record.importance["faint"] < 0.02
+    other = stack_of(tmp_path, "b", rainfall=RAINFALL, faint=1000 * faint)
+    with pytest.raises(OpenQuestions, match="'faint' runs from 1000"):
+        geosoc.predict_map(model, other, tmp_path / "soc.tif", mean_only=True)
+    beside = stack_of(tmp_path, "c", rainfall=RAINFALL, faint=faint + 1)
+    geosoc.predict_map(model, beside, tmp_path / "soc.tif", mean_only=True)
+
+
+def test_a_rainfall_map_asks_about_rainfall_in_another_unit(tmp_path):
+    model = plain_model(stack=stack_of(tmp_path, "a", rainfall=RAINFALL))
+    inches = stack_of(tmp_path, "b", rainfall=RAINFALL / 25.4)
+    with pytest.raises(OpenQuestions, match=r"'rainfall' runs from 11\.81"):
+        geosoc.rainfall_map(model, inches, tmp_path / "rain.tif")
+    assert geosoc.rainfall_map(model, inches, tmp_path / "rain.tif", extrapolate=True).held_drier

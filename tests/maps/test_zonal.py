@@ -14,7 +14,7 @@ from odc.geo.geobox import GeoBox
 from odc.geo.xr import wrap_xr
 from pyproj import Geod
 
-from geosoc import Compute, GeosocError, build_stack, predict_map, zonal
+from geosoc import Compute, GeosocError, build_stack, load_model, predict_map, zonal
 from tests.headless_qgis import in_qgis
 from tests.maps.plain import (
     COLS,
@@ -231,3 +231,24 @@ def test_zones_whose_crs_has_no_datum_are_asked_about(folder):
     with pytest.raises(GeosocError, match="the zones has no known datum"):
         table(folder, zones=zones)
     assert table(folder, zones=zones, ignore_datum=True).mapped_ha["a"] > 0
+
+
+def test_samples_are_counted_in_each_zone(folder, tmp_path):
+    sites = load_model(folder / "stock.geosoc").sites
+    points = gpd.GeoSeries.from_xy(sites.longitude, sites.latitude, crs=4326).to_crs(UTM)
+
+    def within(*sides):
+        return points.within(box(*sides)).sum()
+
+    districts = table(folder, zones=frame(box(0, 0, 20, 40), box(20, 0, 60, 40), name=NAMES))
+    assert districts.samples.tolist() == [
+        len(sites),
+        within(0, 0, 20, 40),
+        within(20, 0, 60, 40),
+    ]
+    north = write_raster(tmp_path / "north.tif", (ROWS < 20).astype("u1"), GRID)
+    for region in (frame(box(0, 0, 60, 20)), north):
+        covers = table(folder, zones="cover", region=region)
+        assert covers.samples.tolist() == [
+            *(within(0, 0, 60, 20), within(0, 0, 30, 20), within(30, 0, 60, 20), 0)
+        ]

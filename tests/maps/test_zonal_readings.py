@@ -124,7 +124,7 @@ def test_the_error_of_density_widens_every_zone_and_sum_of_depths():
         np.testing.assert_allclose(whole, np.sign(alone) * np.hypot(alone, shared), 1e-4)
     assert "standard error of 12 %" in " ".join(found.lead.rests_on)
     [brief] = found.brief()
-    assert (len(brief.rows), len(brief.header)) == (13, 5)
+    assert (len(brief.rows), len(brief.header)) == (13, 6)
     assert "0–30 cm" in brief.caption
     assert "12 of the 15 mapped zones" in brief.caption
 
@@ -132,7 +132,7 @@ def test_the_error_of_density_widens_every_zone_and_sum_of_depths():
 def test_of_many_zones_the_summary_lists_the_largest():
     zones = plain_stack(strip=np.minimum(COLS, 39))["strip"]
     found = totalled(survey(30), zones=zones)
-    [region, first, *_] = found.summary().partition("Outside applicability\n")[2].splitlines()
+    [region, first, *_] = found.summary().partition("Samples\n")[2].splitlines()
     assert (region.startswith("(whole region)"), first.split()[0]) == (True, "39")
     assert "and 10 more zones" in found.summary()
 

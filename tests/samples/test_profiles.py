@@ -64,7 +64,7 @@ def test_sites_and_horizons_join_whatever_the_spelling_of_ids(table):
     layers.loc[5] = 0, 30, 9, "stray"
     samples = read(located, horizons=layers[::-1], id="code", depth="0-30")
     assert_is_harmonised(samples)
-    assert reasons(samples) == {1: "horizon: no site has its id", 3: "the site has no horizons"}
+    assert reasons(samples) == {1: "horizon: no site has its id", 3: "no horizon has the site's id"}
     with pytest.raises(GeosocError, match=r"--id.*Code"):
         read(located, horizons=layers, depth="0-30")
     with pytest.raises(GeosocError, match="No 'code'"):

@@ -325,7 +325,7 @@ class CampaignComparison:
                     "independent of them. If they lie in pairs, the interval is wider than need be."
                 )
         yield f"{self._pairing()} {design.statement}"
-        yield from self._attrition()
+        yield from self._attrition
         sizes = {*(project.visit >= 0).sum(axis=0), project.compared(0, -1)[0].sum()}
         if project.is_revisited and len(sizes) > 1:
             yield (
@@ -348,7 +348,8 @@ class CampaignComparison:
             return f"{first:,} sites were revisited, and are paired."
         return f"The campaigns, of {first:,} and {last:,} sites, are taken as independent."
 
-    def _attrition(self) -> Iterator[str]:
+    @cached_property
+    def _attrition(self) -> tuple[str, ...]:
         """How many sites were not revisited, and whether they differed from the others at first.
 
         The pairs stand for the land only if sites were lost at random. Welch's t test, at 10 %,
@@ -358,7 +359,7 @@ class CampaignComparison:
         first, is_kept = project.visit[:, 0], project.compared(0, -1)[0]
         kept, lost = (self.values[first[rows]] for rows in (is_kept, (first >= 0) & ~is_kept))
         if len(lost) < _NOTABLE_ATTRITION * (len(kept) + len(lost)):
-            return
+            return ()
         text = (
             f"The change leaves out {len(lost):,} of the first campaign's "
             f"{len(kept) + len(lost):,} sites, which have no value in the last campaign."
@@ -370,11 +371,11 @@ class CampaignComparison:
                 f" At first they averaged {theirs} {unit}, against {ours} {unit} at the revisited "
                 "sites. So the change may not hold for the whole land."
             )
-        yield text
+        return (text,)
 
     def _rests_on(self, figures: dict[str, Any]) -> Iterator[str]:
         yield f"{self._pairing()} {self.work.design.summary}"
-        yield from self._attrition()
+        yield from self._attrition
         if self.equal_mass and self._measures_compaction(figures):
             yield "Equal masses of soil are compared, so compaction does not count as a gain."
         elif self.target.property.summable:

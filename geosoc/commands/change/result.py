@@ -18,7 +18,7 @@ from geosoc.monitoring.result import (
     with_minus,
 )
 from geosoc.monitoring.site_map import SiteGroup, SiteMap
-from geosoc.present.document import DataTable
+from geosoc.present.document import Block, DataTable
 from geosoc.present.figures import shortened
 
 #: The first and the last campaign, in the tables' columns and wherever they have no other names.
@@ -238,6 +238,10 @@ class Change(SurveyResult):
             caption = f"{self._label}, at all the sites of each campaign, with 90 % intervals."
             tables.append(DataTable(caption, header, rows))
         return tables
+
+    def _brief_pictures(self) -> list[Block]:
+        """The course over time, if there are more than two campaigns."""
+        return self._pictures() if len(self._names) > 2 else []
 
     def _tables(self) -> list[DataTable]:
         if self.campaigns.empty:

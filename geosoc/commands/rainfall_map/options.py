@@ -66,3 +66,4 @@ class RainfallMapOptions(RegionOptions, ComputeOptions):
         "rainfall",
         advanced=False,
     )
+    extrapolate: bool = shared.extrapolate()

@@ -21,6 +21,7 @@ from geosoc.grid import LONLAT
 from geosoc.io.outputs import Stage, staged
 from geosoc.io.regions import read_region
 from geosoc.layer import Layer
+from geosoc.maps.layer_checks import question_range
 from geosoc.maps.prediction import model_tags, target_file
 from geosoc.models import Model, ModelSource, models_in
 from geosoc.present.depth_results import DepthResults, result_of
@@ -41,6 +42,8 @@ def rainfall_map(options: RainfallMapOptions) -> RainfallMaps | DepthResults[Rai
     layer, families = _rainfall_layer(stack, options.rainfall), _models(options.model)
     paths = {models[0]: path for models, path in families.at_paths(output)}
     with staged(output, overwrite=options.overwrite, inputs=options.inputs()) as stage:
+        if not options.extrapolate:
+            question_range([one for models in families for one in models], stack.inputs([layer]))
 
         def work(models: list[Model]) -> RainfallMaps:
             return _map_curves(models, paths[models[0]], stack, layer, options, stage)

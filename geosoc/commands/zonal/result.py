@@ -19,6 +19,8 @@ from geosoc.commands.zonal.wording import (
     mass_unit,
     outside_share,
     outside_text,
+    samples_cell,
+    samples_header,
     span_text,
     totals,
 )
@@ -380,11 +382,13 @@ class ZonalStatistics(ReportedResult):
                     shortened(name, _MOST_LETTERS) + mark,
                     hectares_text(zone["mapped_ha"]),
                     *cells(zone),
+                    *samples_cell(zone),
                 ]
             )
         if any(outside_share(zone) > 0.5 for _, zone in named):
             caption += " * Most of this land is unlike the sampled land, so its error is unknown."
-        return DataTable(caption, ["Zone", "Mapped (ha)", *header], rows, marked=[0])
+        header = ["Zone", "Mapped (ha)", *header, *samples_header(region)]
+        return DataTable(caption, header, rows, marked=[0])
 
     def _zone_table(self, span: SpanFigures) -> DataTable:
         target, region, rows = span.target, span.zones.region, []
@@ -401,7 +405,8 @@ class ZonalStatistics(ReportedResult):
             if target.property.summable:
                 (total, low, high), _ = totals(zone, region)
                 row += [number(total), span_text(low, high)]
-            rows.append([*row, outside_text(zone)] if has_outside else row)
+            row += [outside_text(zone)] if has_outside else []
+            rows.append(row + samples_cell(zone))
         caption = f"{target.label}. Masked land is not soil; missing land has no prediction."
         for one in span.other_totals:
             other = number(one.total_t / mass_unit(region)[0])
@@ -515,7 +520,7 @@ class ExpectedAreas(ZonalStatistics):
                     area_text(zone, f"{part}_ha")
                     for part in ("mapped", "masked", "missing", "expected")
                 ),
-                *(percent(zone["expected_share"]), outside_text(zone)),
+                *(percent(zone["expected_share"]), outside_text(zone), *samples_cell(zone)),
             ]
             for _, zone in _listed(span).iterrows()
         ]
@@ -551,7 +556,7 @@ def _listed(span: SpanFigures) -> pd.DataFrame:
 def _of_zones(
     caption: str, header: list[str], rows: list[list[str]], span: SpanFigures
 ) -> DataTable:
-    count = len(span.zones.rows) - 1
+    count, header = len(span.zones.rows) - 1, header + samples_header(span.zones.region)
     if count > _MOST_LISTED:
         caption += f" These are the largest of the {count:,} zones in zonal.csv."
     elif count > MOST_UNFOLDED:

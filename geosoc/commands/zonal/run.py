@@ -47,6 +47,7 @@ from geosoc.zones.reading import (
     read_zones,
     systems_of,
 )
+from geosoc.zones.sample_counts import sample_counts
 from geosoc.zones.spans import DepthMap, DepthSpan, spans
 from geosoc.zones.statistics import ENDS, expected_area, zone_areas, zone_mean
 from geosoc.zones.sums import REGION, Sums, Totals, ZoneAccumulator, ZoneSums
@@ -206,17 +207,22 @@ def _figures(
     whole_areas = {REGION: region.beyond_grid.get(0)} if isinstance(region, PolygonZones) else {}
     if isinstance(zones, PolygonZones) and not isinstance(region, Region):
         whole_areas |= zones.beyond_grid
+    counts = [
+        sample_counts(depth.given.model.sites, accumulator.grid, region, zones)
+        for depth in accumulator.maps
+    ]
     for at, span in enumerate(accumulator.spans):
         rows, variogram, target = [], variograms.get(at), span.target
         for zone, name in names.items():
             own = sums.get((at, zone), _NOTHING)
             row = {"zone": name, **zone_areas(Totals(*own.totals), whole_areas.get(zone))}
             if variogram is None:
-                rows.append(row | expected_area(Totals(*own.totals)))
+                row |= expected_area(Totals(*own.totals))
             else:
                 error = _density_error(accumulator, span, sums, zone)
                 shared, crs = error.relative_error if error else 0, given.model.location_crs
-                rows.append(row | zone_mean(own, variogram, target, accumulator.grid, crs, shared))
+                row |= zone_mean(own, variogram, target, accumulator.grid, crs, shared)
+            rows.append(row | {"samples": min(counts[depth][zone] for depth in span.factors)})
         summary = error = None
         if variogram:
             figures = variogram.nugget, variogram.sill, variogram.practical_range

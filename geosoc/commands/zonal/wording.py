@@ -19,6 +19,16 @@ def outside_text(zone: pd.Series) -> str:
     return "unknown" if zone["mapped_ha"] and math.isnan(share) else percent(share)
 
 
+def samples_header(region: pd.Series) -> list[str]:
+    """The header of :func:`samples_cell`."""
+    return ["Samples"] if "samples" in region else []
+
+
+def samples_cell(zone: pd.Series) -> list[str]:
+    """The number of samples in a zone, or no cell for a stored result that lacks it."""
+    return [f"{zone['samples']:,}"] if "samples" in zone else []
+
+
 def mass_unit(region: pd.Series) -> tuple[float, str]:
     """The unit of mass that suits the whole region's total: its size in tonnes, and its symbol."""
     units = ((1e6, "Mt"), (1e3, "kt"))

@@ -101,11 +101,11 @@ def _read_sheets(path: Path, suits: Callable[[Table], bool] | None) -> dict[str,
         return _read_layers(path)
     if suffix in _WORKBOOKS:
         return {
-            sheet: _from_rows(rows, f"{path} (sheet '{sheet}')", None, suits)
+            sheet: _from_rows(rows, f"{path.name} (sheet '{sheet}')", None, suits)
             for sheet, rows in workbook_rows(path).items()
         }
     rows, separator = delimited_rows(path)
-    table = _from_rows(rows, str(path), separator, suits)
+    table = _from_rows(rows, path.name, separator, suits)
     return {"": replace(table, is_unicode=is_unicode(path))}
 
 
@@ -132,7 +132,9 @@ def _read_layers(path: Path) -> dict[str, Table]:
         # GDAL, and so QGIS, writes attributes to GPX under this prefix.
         frames = {k: f.rename(columns=lambda c: c.removeprefix("ogr_")) for k, f in frames.items()}
     return {
-        layer: _from_frame(frame, f"{path} (layer '{layer}')" if len(frames) > 1 else str(path))
+        layer: _from_frame(
+            frame, f"{path.name} (layer '{layer}')" if len(frames) > 1 else path.name
+        )
         for layer, frame in frames.items()
     }
 

@@ -46,7 +46,7 @@ class Table:
     Attributes
     ----------
     name
-        What messages call the table.
+        What messages call the table. It has no folder, since caveats are stored and sent on.
     cells
         Each column as the file stores it: text, numbers or both.
     rows

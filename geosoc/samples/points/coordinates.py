@@ -87,8 +87,10 @@ class Angle(NamedTuple):
     hemisphere: str
 
 
-def has_points(table: Table) -> bool:
-    """Whether a table has geometry or coordinate columns of a usual name."""
+def has_points(table: Table, x: str | None = None, y: str | None = None) -> bool:
+    """Whether a table has the columns ``x`` and ``y``, or else geometry or usual coordinates."""
+    if x and y:
+        return table.has(x, y)
     in_columns = any(usual_pairs(table, None)) or any(map(table.has, _GEOMETRY_COLUMNS))
     return table.geometry is not None or in_columns
 
