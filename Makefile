@@ -19,12 +19,12 @@ demo: .venv/core
 dist: docs plugin
 	rm -rf build/lib dist/*.whl
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
-	cd build && ../$(BIN)/python -m zipfile --create ../dist/geosoc_manual.zip manual
+	$(BIN)/python -m zipfile --create dist/geosoc_manual.zip site
 
 docs: .venv/docs
-	rm -rf build/manual
-	$(BIN)/python -m docs.website build/manual
-	@echo "Open build/manual/index.html in a browser."
+	rm -rf site
+	$(BIN)/python -m docs.website site
+	@echo "Open site/index.html in a browser."
 
 pictures: .venv/dev
 	$(BIN)/python docs/pictures.py
