@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
+import shutil
 from dataclasses import dataclass
 from itertools import chain, repeat
 from pathlib import Path
@@ -117,7 +118,13 @@ class Inputs:
             gdal.Translate(str(draft), layer.source(), outputSRS=layer.crs().toWkt() or None)
             if has_own_nodata:
                 _set_nodata(draft, layer)
-            return self._kept(draft)
+            kept = self._kept(draft)
+        # geosoc finds the labels of classes beside the file that it is given.
+        for own, copied in zip(_legends_of(Path(layer.source())), _legends_of(Path(kept))):
+            copied.unlink(missing_ok=True)
+            if own.is_file():
+                shutil.copy2(own, copied)
+        return kept
 
     def _features(self, layer: Any, value: Any) -> str:
         if not isinstance(layer, core.QgsVectorLayer):
@@ -152,6 +159,10 @@ class Inputs:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
         return str(path)
+
+
+def _legends_of(raster: Path) -> tuple[Path, Path]:
+    return raster.with_name(f"{raster.stem}_legend.csv"), raster.with_name(f"{raster.name}.vat.dbf")
 
 
 def _set_nodata(vrt: Path, layer: Any) -> None:

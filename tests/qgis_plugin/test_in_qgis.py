@@ -233,6 +233,43 @@ def test_a_raster_lacks_what_qgis_shows_as_no_data(qgis, tmp_path, own, uses_own
     np.testing.assert_array_equal(found, np.where(np.isin(values, missing), np.nan, values))
 
 
+def test_a_raster_with_added_no_data_keeps_its_legend(qgis, tmp_path):
+    codes = np.repeat([1, 2, 3, 4], 400).reshape(40, 40).astype("uint8")
+    (tmp_path / "cover_legend.csv").write_text("code,label\n1,Cloud\n2,Crop\n3,Grass\n4,Forest\n")
+    qgis.python(
+        """
+        layer = project.addMapLayer(QgsRasterLayer(given["file"], "cover"))
+        layer.dataProvider().setUserNoDataValue(1, [QgsRasterRange(1, 1)])
+        values = {"classes": [layer.id()], "output": given["to"]}
+        result = processing.run("geosoc:build-stack", values)
+        """,
+        file=write_raster(tmp_path / "cover.tif", codes),
+        to=tmp_path / "stack.zarr",
+    )
+    assert geosoc.open_stack(tmp_path / "stack.zarr").layers["cover"].classes[4] == "Forest"
+
+
+def test_a_selection_of_a_file_with_decimal_commas_keeps_its_numbers(qgis, tmp_path):
+    """QGIS reads 2,1 and 2,10 as one number, so this column reaches geosoc as text."""
+    cells = ["2,1", "2,10", "1,234", "3", "2,75", "1,9"]
+    rows = (f"15,{at}1;45,{at}2;{cell}" for at, cell in enumerate(cells))
+    (tmp_path / "soc.csv").write_text("\n".join(["lon;lat;soc", *rows]))
+    qgis.python(
+        """
+        address = "?delimiter=;&decimalPoint=,&xField=lon&yField=lat&crs=EPSG:4326"
+        layer = QgsVectorLayer(Path(given["file"]).as_uri() + address, "soc", "delimitedtext")
+        project.addMapLayer(layer).selectAll()
+        values = {"target": "soc", "unit": "percent", "output": given["to"]}
+        values["samples"] = QgsProcessingFeatureSourceDefinition(layer.id(), True)
+        result = processing.run("geosoc:check-samples", values)
+        """,
+        file=tmp_path / "soc.csv",
+        to=tmp_path / "checked",
+    )
+    found = pd.read_csv(tmp_path / "checked" / "samples.csv")
+    assert found["soc"].tolist() == [float(cell.replace(",", ".")) for cell in cells]
+
+
 def test_ids_that_qgis_reads_as_one_number_stay_apart(qgis, meuse, tmp_path):
     table = pd.read_csv(meuse / "samples.csv")[:12][["x", "y", "om"]]
     table = table.assign(plot=[f"1.{number}" for number in range(1, 13)], code=range(12))
