@@ -116,7 +116,7 @@ class Request:
     @cached_property
     def _overrides(self) -> Overrides:
         options = ("scale", "offset", "unit", "nodata", "layer_crs", "group", "legend")
-        given = {option: getattr(self.options, option) for option in (*options, "max_distance")}
+        given = {k: getattr(self.options, k) for k in (*options, "directions", "max_distance")}
         kept = (name.strip() for text in self.options.keep_readings for name in text.split(","))
         where: dict[str, list[str]] = {}
         for name, _, condition in (text.partition(":") for text in self.options.readings_where):

@@ -7,8 +7,9 @@ decides. The tests are heuristics of geosoc's own.
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from functools import cached_property, partial
 from typing import Any
 
@@ -113,6 +114,10 @@ class StoredLayer:
     classes: Mapping[int, str] | None = None
     is_dem: bool = False
     is_band: bool = False
+
+    def is_among(self, names: Iterable[str]) -> bool:
+        """Whether one of an option's names or globs means this layer."""
+        return any(fnmatchcase(own, name) for name in names for own in (self.name, self.given))
 
     @cached_property
     def stored(self) -> Pixels:

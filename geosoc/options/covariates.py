@@ -225,6 +225,11 @@ class OwnLayerOptions(Options):
         "For a named layer, the unit of its values after scaling. The name may be a glob. "
         "Default: the file's own unit.",
     )
+    directions: Mapping[str, str] = by_layer(
+        "UNIT",
+        "For a named layer of directions, such as aspect, their unit: degrees or radians. They "
+        "are then resampled by their circular mean. 'no' says that the layer holds no directions.",
+    )
     nodata: Mapping[str, float | str] = by_layer(
         "VALUE",
         "For a named layer, stored values or ranges that mean missing besides the file's nodata "

@@ -18,7 +18,7 @@ from geosoc.core.arrays import Float64, Index
 from geosoc.core.errors import counted
 from geosoc.core.feedback import caveat
 from geosoc.core.questions import Question, asking
-from geosoc.core.reasons import ReasonCode
+from geosoc.core.reasons import Reason, ReasonCode
 from geosoc.core.target import FRACTIONS, SOC, Target
 from geosoc.options.samples import SampleOptions
 from geosoc.samples import depth_doubts, row_doubts, value_doubts
@@ -118,10 +118,10 @@ class Evidence:
             (has_value & has_no_site & are_unmatched, 0.05, depths.written),
         ):
             if rows.sum() > max(1, share * np.sum(problems == "")):
+                cell, reason = str(cells[rows][0]), problems[rows][0]
                 finding = (
                     f"{counted(rows.sum(), 'row')} of {table.name} would be left out, such as data "
-                    f"row {table.rows[rows][0]} with '{cells[rows][0]}': {problems[rows][0]}. "
-                    "Correct those cells, so that the rows count."
+                    f"row {table.rows[rows][0]} with '{cell}': {reason}. {_remedy(cell, reason)}"
                 )
                 self._ask(confirmable("left-out", finding, "Leave them out.", stake=rows.mean()))
         return is_open
@@ -322,3 +322,15 @@ class Evidence:
             weights = (np.minimum(bottom[rows], top[heads[core]] + _TOPSOIL) - top[rows]).clip(0)
         sums, total = (np.bincount(core, each, count) for each in (weights * values[rows], weights))
         return np.divide(sums, total, out=np.full(count, np.nan), where=total > 0), heads
+
+
+def _remedy(cell: str, reason: Reason) -> str:
+    """What to do about the rows that would be left out, of which this is the first."""
+    if reason.code == "inverted-depths":
+        return (
+            "If the second number is a thickness, add the top to it. If the rows are litter above "
+            "the mineral soil, leave them out. Otherwise correct the cells."
+        )
+    if cell.lstrip().startswith((">", "≥")):
+        return "These are the highest values, so the mean is too low without them. Give numbers."
+    return "Correct those cells, so that the rows count."

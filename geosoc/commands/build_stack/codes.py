@@ -1,7 +1,6 @@
 """Codes of classes in a raster that is given as a quantity."""
 
 from collections.abc import Collection, Sequence
-from fnmatch import fnmatchcase
 
 import numpy as np
 
@@ -23,8 +22,7 @@ def may_be_codes(layer: StoredLayer, declared: Collection[str]) -> bool:
     first = layer.tiles[0]
     if layer.classes is not None or layer.is_dem or layer.is_band or not isinstance(first, Raster):
         return False
-    is_named = any(fnmatchcase(name, key) for name in (layer.name, layer.given) for key in declared)
-    return not (is_named or first.unit or first.scale != 1)
+    return not (layer.is_among(declared) or first.unit or first.scale != 1)
 
 
 def codes_in(parts: Sequence[Float32], fill: Sequence[float]) -> list[int]:

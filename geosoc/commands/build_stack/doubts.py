@@ -11,6 +11,7 @@ import numpy as np
 from affine import Affine
 from odc.geo.geobox import GeoBox
 
+from geosoc.commands.build_stack.angles import directions_question
 from geosoc.commands.build_stack.codes import codes_in, codes_question, may_be_codes
 from geosoc.commands.build_stack.options import BuildStackOptions
 from geosoc.commands.build_stack.seams import seam_question
@@ -47,16 +48,16 @@ class Doubts:
     kept: Sequence[Entry]
 
     def check_fill(self) -> None:
-        """Ask about suspect values that would reach the map, nodata tags, and codes of classes."""
+        """Ask about suspect values that would reach the map, nodata tags, codes and directions."""
         layers = self.request.stored_layers()
         with self.options.compute.pool() as pool:
             found = list(pool.map(self._inspected, layers))
         area = _MappedArea(self.grid, self)
         asked: dict[tuple[str, tuple[str, ...]], list[_Finding]] = defaultdict(list)
         small = []
-        for layer, (suspects, classes) in zip(layers, found, strict=True):
-            if classes:
-                ask(codes_question(layer, classes, self.options.layer))
+        for layer, (suspects, kind) in zip(layers, found, strict=True):
+            if kind:
+                ask(kind)
             if suspects:
                 own = area if is_placed(layer.stored.grid) else _MappedArea(layer.stored.grid)
                 finding = own.finding(layer, suspects)
@@ -94,12 +95,23 @@ class Doubts:
         if is_placed(self.grid):
             self._check_tags([layer for layer in layers if layer.given not in in_doubt], area)
 
-    def _inspected(self, layer: StoredLayer) -> tuple[list[Suspect], list[int]]:
-        """A layer's suspects and its codes of classes, from one reading of its pixels."""
+    def _inspected(self, layer: StoredLayer) -> tuple[list[Suspect], Question | None]:
+        """A layer's suspects and any doubt about its kind of values, from one reading of it."""
         options, windows = self.options, list[Float32]()
         is_open = may_be_codes(layer, [*options.unit, *options.scale, *options.offset])
-        suspects = layer.suspects(self._grid_for(layer), windows.extend if is_open else None)
-        return suspects, codes_in(windows, layer.conventional) if windows else []
+        may_turn = self._may_be_directions(layer)
+        look = windows.extend if is_open or may_turn else None
+        suspects = layer.suspects(self._grid_for(layer), look)
+        if windows and may_turn and (question := directions_question(layer, windows)):
+            return suspects, question
+        codes = codes_in(windows, layer.conventional) if windows and is_open else []
+        return suspects, codes_question(layer, codes, options.layer) if codes else None
+
+    def _may_be_directions(self, layer: StoredLayer) -> bool:
+        """Whether it is a quantity that is resampled, and that ``--directions`` does not name."""
+        is_known = layer.classes is not None or layer.is_dem or layer.is_band
+        is_copied = aligned_shift(layer.stored.grid, self._grid_for(layer)) is not None
+        return not (is_known or is_copied or layer.is_among(self.options.directions))
 
     def _check_tags(self, layers: Sequence[StoredLayer], area: "_MappedArea") -> None:
         """Ask about nodata tags that look like real values, and that alone remove much land."""

@@ -20,6 +20,7 @@ from geosoc.core.errors import GeosocError, listing
 from geosoc.core.feedback import note
 from geosoc.covariates.soil.soilgrids import is_converted, is_soilgrids, open_soilgrids
 from geosoc.covariates.source import BlockReader, Job
+from geosoc.covariates.user.directions import as_declared
 from geosoc.covariates.user.files import Named
 from geosoc.covariates.user.overrides import Overrides
 from geosoc.covariates.user.strips import decoded_if_needed
@@ -119,7 +120,8 @@ def raster_bands(named: Named, overrides: Overrides, role: Role) -> list[Band]:
             labels = partial(_labels, rasters, beside=role == "classes")
             layer = _classified(layer, labels, named.name, overrides, role)
             overrides.opened.append(StoredLayer(layer.name, named.name, rasters, layer.classes))
-        bands.append((overrides.describe(layer, named.name), mosaic(rasters)))
+        pixels = as_declared(mosaic(rasters), layer, overrides, named.name)
+        bands.append((overrides.describe(layer, named.name), pixels))
     return bands
 
 
@@ -142,7 +144,7 @@ def _array_band(array: "xr.DataArray", name: str, overrides: Overrides, role: Ro
     if role != "mask":
         layer = _classified(layer, partial(cf.flag_labels, attributes), name, overrides, role)
         overrides.opened.append(StoredLayer(name, name, [pixels], layer.classes))
-    return overrides.describe(layer), pixels
+    return overrides.describe(layer), as_declared(pixels, layer, overrides, name)
 
 
 def _with_crs(array: "xr.DataArray", name: str, crs: Any) -> "xr.DataArray":

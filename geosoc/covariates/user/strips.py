@@ -40,13 +40,14 @@ def decoded_if_needed(bands: Sequence[Pixels], job: Job) -> Sequence[Pixels]:
     """The bands of one source, in a form that no block has to decode again."""
     first = bands[0]
     in_strips = isinstance(first, Raster) and first.layout.chunk[1] >= first.grid.width
+    rasters = [band for band in bands if isinstance(band, Raster)]
     if (
         not in_strips
+        or len(rasters) < len(bands)
         or job.grid.width <= 2 * BLOCK
         or row_bytes(bands, job.grid) < 0.8 * CACHE_BYTES
     ):
         return bands
-    rasters = [band for band in bands if isinstance(band, Raster)]
     under = window_under(job.grid, first.grid, rasters[0].name)
     job.check_room(under.height * under.width * len(bands))
     rows = max(1, CACHE_BYTES // 8 // (first.grid.width * len(bands) * np.float32().itemsize))

@@ -1,0 +1,62 @@
+"""A layer of directions is asked about if it must be resampled, and then averaged as vectors."""
+
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter
+from scipy.stats import circmean
+
+from tests.asked import answered, questions
+from tests.support import layer_of, utm_grid, write_raster
+
+RANDOM = np.random.default_rng(0)
+RELIEF = gaussian_filter(RANDOM.normal(size=(120, 120)), 3)
+ASPECT = np.arctan2(*np.gradient(RELIEF))
+FINE = utm_grid(120, 120, size=30.0)
+
+
+def saved(folder, values, name="exposicion"):
+    like = write_raster(folder / "like.tif", RELIEF[:30, :30], utm_grid(30, 30, size=120.0))
+    return write_raster(folder / f"{name}.tif", values.astype("float32"), FINE), like
+
+
+@pytest.mark.parametrize(
+    ("turn", "values"),
+    [(360, np.degrees(ASPECT) % 360), (360, np.degrees(ASPECT)), (2 * np.pi, ASPECT % (2 * np.pi))],
+    ids=["0 to 360", "-180 to 180", "radians"],
+)
+def test_directions_get_their_circular_mean(cli, tmp_path, turn, values):
+    file, like = saved(tmp_path, values)
+    [question] = questions(layer=file, like=like)
+    assert question.code == "layer-directions"
+    circular, plain = (
+        layer_of(answered(cli, tmp_path, choice, "--layer", file, "--like", like), "exposicion")
+        for choice in question.choices
+    )
+    cells = values.reshape(30, 4, 30, 4)
+    apart = (circular - circmean(cells, turn, axis=(1, 3))) / turn
+    np.testing.assert_allclose(apart - apart.round(), 0, atol=1e-4)
+    np.testing.assert_allclose(plain, cells.mean(axis=(1, 3)), atol=1e-3)
+
+
+def test_directions_that_are_copied_need_no_answer(tmp_path):
+    assert not questions(layer=saved(tmp_path, np.degrees(ASPECT) % 360)[0])
+
+
+@pytest.mark.parametrize(
+    "values",
+    [RELIEF, RANDOM.random(RELIEF.shape), np.cos(ASPECT)],
+    ids=["smooth", "noise", "cosine"],
+)
+def test_another_quantity_of_that_range_is_not_asked_about(tmp_path, values):
+    file, like = saved(tmp_path, 360 * (values - values.min()) / np.ptp(values))
+    assert "layer-directions" not in [one.code for one in questions(layer=file, like=like)]
+
+
+def test_no_real_raster_of_another_quantity_is_asked_about(data):
+    files = sorted(data.glob("cases/*/rasters*/*.tif"))
+    asked = {
+        file.stem
+        for file in files
+        if "layer-directions" in [one.code for one in questions(layer=file, resolution=1234)]
+    }
+    assert len(files) > 50 and not asked
