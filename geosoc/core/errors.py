@@ -59,3 +59,9 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     if close:
         return f"Did you mean '{folded[close[0]]}'?"
     return f"Choose from: {listing(folded.values(), 30) or 'nothing'}."
+
+
+def shortened(name: str, width: int = 32) -> str:
+    """A name on one line of this width. Its middle is cut, since long names differ at both ends."""
+    name, tail = " ".join(name.split()), (width - 1) // 2
+    return name if len(name) <= width else f"{name[: width - 1 - tail]}…{name[-tail:]}"

@@ -129,7 +129,7 @@ def spatial_folds(
         f"sample is typically {length(np.median(_test_distances(sites, best)))} from a test "
         f"sample, and {length(np.median(pixel_to_sample))} from a {land}."
     )
-    description = f"{count} spatial folds (kNNDM)"
+    description = f"{count} {'random' if is_random else 'spatial'} folds (kNNDM)"
     return Folds(best[random.groups], random.labels, random.groups, description, detail)
 
 

@@ -24,6 +24,7 @@ from geosoc.monitoring.sampling_frame import SamplingFrame, read_frame
 from geosoc.monitoring.sites import MAIN, SPARE, SamplePlan, read_plan
 from geosoc.options.monitoring import DesignOptions
 from geosoc.samples.points import in_space
+from geosoc.samples.retyped_ids import positions, retyped_positions
 from geosoc.sampling.estimators import FEWEST_SITES, Mean, weighted
 from geosoc.stack.store import open_stack
 from geosoc.zones.reading import WHOLE_REGION
@@ -33,7 +34,6 @@ SAME_SITE_METRES = 30.0
 #: A sample that has a site's id counts as moved if it lies farther than this from the site.
 MOVED_METRES = 100.0
 
-_NUMBERED = re.compile(r"([^\W\d_]*)[\W_]*(\d{1,9})")
 _FILE_NAME = re.compile(r"(?i)[/\\]|\.(gpkg|shp|(geo)?json|km[lz]|tiff?|vrt|zip|gdb|fgb|img|nc)\b")
 _ASSUMED = "The sites are assumed to be a simple random sample of"
 _DOUBT = "If they were chosen by hand or for ease of access, the result may be biased."
@@ -274,26 +274,6 @@ def access_caveat(hectares: float, beyond: float) -> str:
         f"Estimates speak only for the {hectares:,.1f} ha that are accessible. They say nothing of "
         f"the other {beyond:,.1f} ha ({beyond / (hectares + beyond):.0%} of the land)."
     )
-
-
-def positions(known: "list[str] | np.ndarray", names: np.ndarray) -> Index:
-    """Each name's position among the ``known``, or -1. Case and leading zeros may differ."""
-    exact = {name: at for at, name in enumerate(known) if name}
-    loose = {label_key(name): at for name, at in exact.items()}
-    return np.array([exact.get(name, loose.get(label_key(name), -1)) for name in names], np.intp)
-
-
-def retyped_positions(known: Texts, names: Texts) -> Index:
-    """Like :func:`positions`, for ids that may have been retyped: S001 as S1, s-01 or 1."""
-    found = positions(known, names)
-    ours, theirs = (
-        [_NUMBERED.fullmatch(label_key(name)) for name in each] for each in (known, names)
-    )
-    keys = pd.Series([one and (one[1], int(one[2])) for one in ours]).dropna()
-    keys = pd.concat([keys, keys[[bool(start) for start, _ in keys]].map(lambda key: ("", key[1]))])
-    table = {key: at for at, key in keys[~keys.duplicated(keep=False)].items()}
-    loose = np.array([table.get(one and (one[1], int(one[2])), -1) for one in theirs], np.intp)
-    return np.where(found < 0, loose, found)
 
 
 def lonlat(visits: pd.DataFrame) -> Float64:

@@ -9,13 +9,13 @@ import pandas as pd
 
 from geosoc.core.arrays import Float64, Index, Mask
 from geosoc.core.depth import Depth
-from geosoc.core.errors import counted
+from geosoc.core.errors import counted, listing
 from geosoc.core.feedback import Caveat, caveat, collected_notes, note
 from geosoc.core.questions import answer, matters, relative_change
 from geosoc.core.reasons import Reason, ReasonCode
 from geosoc.io.tables.cells import label_key
 from geosoc.monitoring.design import Design, Placed
-from geosoc.monitoring.pairing import link_visits
+from geosoc.monitoring.pairing import link_visits, site_names
 from geosoc.monitoring.sites import SamplePlan
 from geosoc.options.monitoring import RandomSampleOptions
 from geosoc.options.samples import SampleOptions
@@ -24,6 +24,7 @@ from geosoc.samples.core_values import CoreValues, core_values
 from geosoc.samples.doubts import ask_unless_confirmed, confirmable
 from geosoc.samples.groups import firsts, mean_and_error, numbered
 from geosoc.samples.left_out import LeftOut, LeftOutRow, either, first_problem
+from geosoc.samples.points.coordinates import NO_COORDINATES
 from geosoc.samples.purpose import Purpose
 from geosoc.samples.survey import Survey
 
@@ -37,6 +38,8 @@ _BLANK: tuple[ReasonCode, ...] = (
 )
 #: A row left out for these reasons is not lost: it is in another campaign, or it is a duplicate.
 _NOT_LOST: tuple[ReasonCode, ...] = ("repeated-row", "repeated-site", "not-selected")
+#: geosoc asks before it leaves out a larger share of the sites for want of coordinates.
+_MOST_UNPLACED = 0.05
 _PARTIAL = Reason("partial-core", "a part of the depth has no value")
 
 
@@ -119,7 +122,7 @@ class Fieldwork:
         for campaign, table in zip(campaigns, tables, strict=True):
             with naming(campaign.title if len(campaigns) > 1 else ""):
                 design = designs[min(campaign.number, len(designs) - 1)]
-                survey, visit, frame = _placed(campaign, table, design)
+                survey, visit, frame = _placed(campaign, table, design, options.confirm)
             surveys.append(survey)
             merged.append(visit + sum(map(len, frames)))
             frames.append(frame)
@@ -236,7 +239,7 @@ class VisitValues:
 
 
 def _placed(
-    campaign: Campaign, visits: pd.DataFrame, design: Design
+    campaign: Campaign, visits: pd.DataFrame, design: Design, confirmed: Sequence[str]
 ) -> tuple[Survey, Index, pd.DataFrame]:
     """Place a campaign's visits in the design, and leave out those that lie in no stratum.
 
@@ -246,7 +249,19 @@ def _placed(
     survey = campaign.survey
     placed = Placed(design.named_strata(visits)) if campaign.is_control else design.place(visits)
     kept: Mask = (placed.stratum >= 0) | campaign.is_control
-    survey = survey.without_visits(first_problem((~kept, placed.reason)))
+    unplaced = ~kept & visits["longitude"].isna().to_numpy() & (placed.names is None)
+    unplaced &= (visits["stratum"] == "").to_numpy() & (design.source is not None)
+    if unplaced.sum() > max(1, _MOST_UNPLACED * len(visits)):
+        names = listing(site_names(visits[unplaced]), 6)
+        finding = (
+            f"{unplaced.sum():,} of the {len(visits):,} sites of {visits['table'].iloc[0]} have no "
+            f"coordinates, so their strata are unknown: {names}. Give their coordinates, so that "
+            "they count."
+        )
+        question = confirmable("left-out", finding, "Leave them out.", stake=unplaced.mean())
+        ask_unless_confirmed(question, confirmed)
+    problems = first_problem((unplaced, NO_COORDINATES), (~kept, placed.reason))
+    survey = survey.without_visits(problems)
     _state_left_out(survey.left_out, is_planned=placed.names is not None)
     layers = survey.layers.dropna(subset="value")
     typical = layers["value"].groupby(survey.visit_of_core[layers["core"]]).max()

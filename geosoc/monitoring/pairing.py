@@ -15,9 +15,9 @@ from geosoc.monitoring.design import (
     lonlat,
     metres_apart,
     nearest_places,
-    retyped_positions,
 )
 from geosoc.samples.doubts import ask_unless_confirmed, confirmable
+from geosoc.samples.retyped_ids import retyped_positions
 
 #: Ids are doubted if more than this share of their pairs disagree in place or stratum.
 _MOST_DISAGREEING = 0.1

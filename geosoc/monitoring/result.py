@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from geosoc.core.arrays import Index
 from geosoc.core.depth import depth_label, depth_path
+from geosoc.core.errors import counted
 from geosoc.core.json_values import flattened, in_memory, optional
 from geosoc.core.target import Target
 from geosoc.monitoring import trail
@@ -276,6 +277,9 @@ class SurveyResult(ReportedResult):
         if placed.empty:
             return None
         shown = self._site_map(placed)
+        if count := len({*sites["site"]} - {*placed["site"]}) if "site" in sites else 0:
+            absent = f"The map lacks {counted(count, 'site')} without coordinates."
+            shown = shown._replace(caption=f"{shown.caption} {absent}")
         groups = [group for group in shown.groups if len(group.sites)]
         has_values = any(group.sites["value"].notna().any() for group in groups)
         return shown._replace(groups=groups) if has_values else None

@@ -128,7 +128,7 @@ def _name_sites(axes: Axes, names: pd.Series, places: np.ndarray) -> None:
     taken = [Bbox([at - dot, at + dot]) for at in axes.transData.transform(places)]
     for name, place in dict(zip(names, places, strict=True)).items():
         text = axes.annotate(shortened(name, 14), place, (0, 0), textcoords="offset points")
-        text.set(size=6, color=_INK, parse_math=False, in_layout=False)
+        text.set(size=7, color=_INK, parse_math=False, in_layout=False)
         for offset, across, down in _BESIDE:
             text.set(position=offset, ha=across, va=down)
             if not (box := text.get_window_extent()).count_overlaps(taken):

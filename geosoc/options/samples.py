@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -383,7 +383,7 @@ class SampleOptions(TargetOptions, TableOptions, ProfileOptions):
     coordinates: TableSource | None = option(
         Input("TABLE", "table", columns=("x", "y")),
         "A separate table or layer with each site's coordinates. It is joined to the samples by "
-        "`--site` or `--id`, and its other columns come along.",
+        "`--site` or `--id`. Its other columns come along, except its dates.",
         None,
     )
     coordinates_sheet: str | None = option(
@@ -417,11 +417,6 @@ class SampleOptions(TargetOptions, TableOptions, ProfileOptions):
                 "`--stock` needs `--bulk-density`: a column, a layer, a number in g/cm3, or "
                 "'pedotransfer' to estimate it from the carbon."
             )
-
-    @property
-    def joined(self) -> SampleOptions:
-        """The options for a table that has been joined to its ``--coordinates``."""
-        return replace(self, coordinates=None, coordinates_sheet=None)
 
     @property
     def computes_stock(self) -> bool:

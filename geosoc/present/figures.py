@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
+from geosoc.core.errors import shortened
 from geosoc.present.colours import PALETTE, ramp_colours
 
 __all__ = [
@@ -110,12 +111,6 @@ def save_figure(figure: Figure, path: str | Path | IO[bytes]) -> None:
 def dot_area(count: int) -> float:
     """A size of dot, in square points, at which so many can be told apart."""
     return min(max(5000 / count, 2), 26)
-
-
-def shortened(name: str, width: int = 32) -> str:
-    """A label on one line that leaves room for the figure. Long names differ at both ends."""
-    name, tail = " ".join(name.split()), (width - 1) // 2
-    return name if len(name) <= width else f"{name[: width - 1 - tail]}…{name[-tail:]}"
 
 
 def wrapped(name: str, width: int, lines: int = 3) -> str:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Container, Iterable, Sequence
 from textwrap import fill
 
+from geosoc.core.errors import shortened
 from geosoc.core.marks import unmarked
 from geosoc.present.document import Block, Bullets, DataTable, Paragraph, Section
 
 _WIDTH = 100
-_MOST_ROWS = 31
+_MOST_ROWS, _NAME_WIDTH = 31, 60
 
 
 def as_text(
@@ -50,6 +51,8 @@ def _wrapped(text: str, start: str = "") -> str:
 
 def _table(table: DataTable) -> str:
     rows = table.rows[:_MOST_ROWS] if table.rows_are else table.rows
+    if table.rows_are:
+        rows = [[shortened(name, _NAME_WIDTH), *rest] for name, *rest in rows]
     lines = [_wrapped(table.caption), _columns([*filter(None, [table.header]), *rows], table.align)]
     if more := len(table.rows) - len(rows) + table.more:
         lines.append(f"and {more:,} more {table.rows_are}")

@@ -1,4 +1,4 @@
-"""Campaigns that were years apart and sampled different sites, in one table."""
+"""Doubts about when samples were taken: campaigns that lie years apart, and dates that disagree."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,9 @@ from geosoc.core.questions import Question, answer, matters, relative_change
 from geosoc.samples.columns import FEW_LEVELS, Column
 from geosoc.samples.dates import DATE_HEADERS, YEAR_IN_TEXT, date_readings, seasons
 from geosoc.samples.declarations import FIRST_ROUND, LATER_ROUND
-from geosoc.samples.profiles import conventional
+from geosoc.samples.doubts import confirmable
+from geosoc.samples.profiles import Profiles, conventional
+from geosoc.samples.selection import Condition
 
 #: Samples are of two campaigns if this many years pass with no sample at all.
 _GAP_YEARS = 1.9
@@ -22,6 +24,34 @@ _LEAST_SHARE = 0.1
 #: A database of old surveys has more campaigns than this, and is mapped as a whole.
 _MOST_FOR_A_MAP = 3
 _SIGNIFICANCE = 0.05
+#: Two columns disagree if most rows differ by more years than this. A season may span New Year.
+_MOST_YEARS_APART = 1
+
+
+def two_dates(
+    profiles: Profiles, columns: Sequence[str], only: Sequence[Sequence[Condition]]
+) -> Question | None:
+    """The question if the first of the ``columns`` of dates gives other years than another does.
+
+    The column by whose year ``only`` picks a campaign counts as a column of dates too.
+    """
+
+    def years(name: str) -> Float64:
+        table, column, rows = profiles.by_core(name)
+        return np.floor(date_readings(table.text(column), serials=True)[0][rows])
+
+    picking = (one.column for each in only for one in each if YEAR_IN_TEXT.fullmatch(one.value))
+    used, *others = dict.fromkeys([*columns, *picking])
+    for other in others:
+        apart = np.abs(years(used) - years(other))
+        if np.sum(apart > _MOST_YEARS_APART) > np.sum(apart <= _MOST_YEARS_APART):
+            finding = (
+                f"In {profiles.cores.name}, the columns '{used}' and '{other}' give different "
+                "years. The date of sampling gives the year of a result, and the change per year."
+            )
+            ignoring = answer(f"'{other}' says when the soil was sampled.", ignore_column=used)
+            return confirmable("dates", finding, f"'{used}' says so.", ignoring, code="two-dates")
+    return None
 
 
 def years_question(

@@ -313,7 +313,7 @@ def _joined(
     """A table of cores and a table of layers."""
     for name in options.id:
         layers.column(name, "`--id`")
-    id = naming_columns(cores, options.id) if options.id else shared_id(cores, layers, "`--id`")
+    id = naming_columns(cores, options.id) if options.id else _shared_id(cores, layers)
     id = _telling_apart(id, cores, points, layers, depths)
     names, owners = ids(cores, id), ids(layers, id, depths)
     heads = firsts(numbered(names))
@@ -342,13 +342,13 @@ def _joined(
     return Profiles(cores, points, layers, depths, core, depth, id, in_one_table=False)
 
 
-def shared_id(cores: Table, layers: Table, option: str) -> tuple[str, ...]:
+def _shared_id(cores: Table, layers: Table) -> tuple[str, ...]:
     """The first column of a conventional header that both tables have."""
     found = [name for name in _CORE_HEADERS + SITE_HEADERS if cores.has(name) and layers.has(name)]
     if not found:
         common = [column for column in cores.columns if layers.has(column)]
         raise GeosocError(
-            f"Name the column that joins {layers.name} to {cores.name} with {option}. The columns "
+            f"Name the column that joins {layers.name} to {cores.name} with `--id`. The columns "
             f"that they share are: {listing(common) or 'none'}."
         )
     return (cores.column(found[0]),)

@@ -23,6 +23,7 @@ from geosoc.samples.areas import hectares, question_areas, question_spellings
 from geosoc.samples.blank_factors import question_blanks, with_blanks_filled
 from geosoc.samples.coordinate_table import with_coordinates
 from geosoc.samples.cumulative import as_increments, with_running_totals
+from geosoc.samples.date_doubts import two_dates
 from geosoc.samples.dates import DATE_HEADERS
 from geosoc.samples.depths import OPEN_THICKNESS
 from geosoc.samples.doubts import ask_unless_confirmed
@@ -117,8 +118,7 @@ def read_tables(source: TableSource, options: SampleOptions) -> list[Table]:
         )
     limits.check(len(tables[0]), limits.SAMPLES, f"rows in {tables[0].name}", "Thin them out.")
     tables[-1].column(options.target, "`--target`")
-    if options.coordinates is not None:
-        tables[0] = with_coordinates(tables[0], options)
+    tables[0] = with_coordinates(tables[0], options)
     if options.bottom is not None and options.top is None:
         tables[-1] = with_tops(tables[-1], options)
     return tables
@@ -312,8 +312,9 @@ class _Reader:
             x, y = np.full((2, len(table)), np.nan)
             return Points(x, y, LONLAT, np.full(len(table), "", object))
         grid = self.stack.grid if self.stack else None
+        named_as_given = replace(visible, name=table.placed_by or table.name)
         points, self.roles = place_rows(
-            visible, options.x, options.y, options.crs, grid, options.angles
+            named_as_given, options.x, options.y, options.crs, grid, options.angles
         )
         if grid is not None and points.crs != UNKNOWN_CRS and (place := middle_of(grid)):
             where = points.crs, grid.crs, place, max(pixel_metres(grid))
@@ -461,9 +462,12 @@ class _Reader:
         """Each core's cell in the column of a role, which only a random sample has."""
         profiles = self.profiles
         tables = (t.without_columns(self._ignored) for t in (profiles.cores, profiles.layers))
-        name = name or next((c for table in tables for c in conventional(table, headers)), None)
-        if name is None or not self.purpose.drawn:
+        names = [name] if name else [c for table in tables for c in conventional(table, headers)]
+        if not (names and self.purpose.drawn):
             return np.full(len(profiles.cores), "", object)
+        if role == "date" and not name and (doubt := two_dates(profiles, names, self.purpose.only)):
+            ask_unless_confirmed(doubt, self.options.confirm)
+        name = names[0]
         table, column, rows = profiles.by_core(name, _OPTIONS[role])
         self.roles[column] = role
         if role == "area":

@@ -210,7 +210,6 @@ def read_for_model(
     wanted, error_sd = [], given.error_sd
     if is_mixed(options.as_target()):
         wanted, source = [options.target, "observed", "predicted"], read_tables(source, options)[0]
-        options = options.joined
         if not error_sd and source.without_columns(options.ignore_column).has(ERROR_SD):
             error_sd = ERROR_SD
     covariates = [*given.point_covariate, *given.point_classes]

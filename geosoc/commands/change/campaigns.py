@@ -73,7 +73,7 @@ def read_campaigns(
         own = replace(purpose, planned=False, lacks_areas=False) if is_control else purpose
         for number, part in enumerate(some):
             table, *horizons = part.tables
-            given = replace(reading.joined, horizons=next(iter(horizons), None))
+            given = replace(reading, horizons=next(iter(horizons), None))
             stack = None if is_control else options.stack
             with naming(campaign_title(part.name, is_control)), asking() as gathered:
                 known = len(gathered)

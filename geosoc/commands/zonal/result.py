@@ -52,7 +52,7 @@ from geosoc.zones.table import ZoneTable
 _MOST_LISTED = 500
 _MOST_DRAWN = 25
 _MOST_BRIEF = 12
-#: A short report wraps the name of a zone, and cuts only one that is longer than this.
+#: A report wraps the name of a zone, and cuts only one that is longer than this.
 _MOST_LETTERS = 200
 #: A short report passes over a smaller share of the land.
 _NOTABLE_SHARE = 0.01
@@ -337,8 +337,8 @@ class ZonalStatistics(ReportedResult):
             )
         if region["missing_ha"] >= _NOTABLE_SHARE * region["area_ha"]:
             missing = land_text(region["missing_ha"])
-            whole = self.region_name or "the rectangle of the map"
-            words.append(f"It leaves out {missing} of {whole}, which have no value.")
+            whole = f" of {self.region_name}" if self.region_name else ""
+            words.append(f"It leaves out {missing}{whole}, which have no value.")
         return words
 
     def _key_figures(self) -> dict[str, str]:
@@ -400,7 +400,7 @@ class ZonalStatistics(ReportedResult):
             header.append("Outside applicability")
         for _, zone in _listed(span).iterrows():
             areas = (area_text(zone, f"{part}_ha") for part in ("mapped", "masked", "missing"))
-            row = [shortened(zone["zone"], 60), *areas, number(zone["mean"])]
+            row = [shortened(zone["zone"], _MOST_LETTERS), *areas, number(zone["mean"])]
             row.append(span_text(zone["mean_p05"], zone["mean_p95"]))
             if target.property.summable:
                 (total, low, high), _ = totals(zone, region)
@@ -515,7 +515,7 @@ class ExpectedAreas(ZonalStatistics):
     def _zone_table(self, span: SpanFigures) -> DataTable:
         rows = [
             [
-                shortened(zone["zone"], 60),
+                shortened(zone["zone"], _MOST_LETTERS),
                 *(
                     area_text(zone, f"{part}_ha")
                     for part in ("mapped", "masked", "missing", "expected")

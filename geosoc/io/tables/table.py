@@ -61,6 +61,8 @@ class Table:
         Names that head several columns with different content.
     is_unicode
         False for a text file that is neither UTF-8 nor UTF-16, whose letters may be misread.
+    placed_by
+        The name of another table whose coordinates have been joined to this one.
     """
 
     name: str
@@ -71,6 +73,7 @@ class Table:
     units: dict[str, str] = field(default_factory=dict)
     repeated: frozenset[str] = frozenset()
     is_unicode: bool = True
+    placed_by: str = ""
 
     def __len__(self) -> int:
         return len(self.rows)

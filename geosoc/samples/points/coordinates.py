@@ -22,7 +22,7 @@ from geosoc.io.tables.cells import readings
 from geosoc.samples.left_out import Problems, first_problem
 
 IMPOSSIBLE_COORDINATES = Reason("impossible-coordinates", "coordinates are impossible")
-_MISSING = Reason("no-coordinates", "coordinates are missing")
+NO_COORDINATES = Reason("no-coordinates", "coordinates are missing")
 _UNREADABLE = Reason("unreadable-coordinates", "coordinates are not readable")
 _NOT_A_POINT = Reason("not-a-point", "its geometry is not one point")
 
@@ -123,7 +123,7 @@ def read_coordinates(
             f"'{table.text(x)[first]}' and '{table.text(y)[first]}'. Write numbers, or angles "
             "like 41°30'15\"N, or name other columns with `--x` and `--y`."
         )
-    problems = first_problem((empty, _MISSING), (np.isnan(xs + ys), _UNREADABLE))
+    problems = first_problem((empty, NO_COORDINATES), (np.isnan(xs + ys), _UNREADABLE))
     roles = [
         (part, role)
         for column, role in ((x, "x"), (y, "y"))
@@ -178,7 +178,7 @@ def _of_shapes(
         )
     x, y = np.full((2, len(shapes)), np.nan)
     x[single], y[single] = shapely.get_coordinates(shapes[single]).T
-    problems = first_problem((empty, _MISSING), (~single, _NOT_A_POINT))
+    problems = first_problem((empty, NO_COORDINATES), (~single, _NOT_A_POINT))
     return Coordinates(x, y, problems, source, crs)
 
 

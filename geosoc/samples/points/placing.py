@@ -17,7 +17,11 @@ from geosoc.core.reasons import Reason
 from geosoc.grid import LONLAT, WGS84, crs_name, describe_extent, parse_crs
 from geosoc.io.tables import Table
 from geosoc.samples.left_out import Problems, first_problem
-from geosoc.samples.points.coordinates import IMPOSSIBLE_COORDINATES, read_coordinates
+from geosoc.samples.points.coordinates import (
+    IMPOSSIBLE_COORDINATES,
+    NO_COORDINATES,
+    read_coordinates,
+)
 from geosoc.samples.points.sexagesimal import as_decimal
 from geosoc.samples.points.systems import could_be_degrees, on_grid, with_stated_crs
 
@@ -25,6 +29,8 @@ from geosoc.samples.points.systems import could_be_degrees, on_grid, with_stated
 SAME_PLACE_METRES = 100.0
 #: Stands for the CRS of coordinates in metres, while the true one is not known.
 UNKNOWN_CRS = "+proj=eqc +ellps=WGS84"
+#: Points within this distance of the origin may be on a local grid, where 0, 0 is a place.
+_LOCAL_METRES = 10_000
 OUTSIDE_STACK = Reason("outside-stack", "outside the stack")
 _SWAPPED = Reason("swapped-coordinates", "outside the stack, perhaps with x and y swapped")
 _OTHER_CRS = Answer("They are in another CRS.", blanks={"crs": "EPSG:CODE"}, replaces=True)
@@ -122,7 +128,11 @@ def place_rows(
     if not system or not _fits(xs[placed], ys[placed], name, *doubt):
         # The question is open, and the rest of the table can still be checked.
         return Points(xs, ys, name, found.problems), dict(found.roles)
+    # A receiver without a fix writes 0, 0. That lies at sea, or far from any survey in UTM.
+    is_null = (xs == 0) & (ys == 0)
+    is_null &= system.is_geographic or not (np.hypot(xs, ys)[~is_null] < _LOCAL_METRES).any()
     checks: list[tuple[Mask, Reason | Problems]] = [(~placed, found.problems)]
+    checks += [(is_null, NO_COORDINATES)]
     if system.is_geographic:
         _refuse_whole_degrees(xs[placed], ys[placed], described)
     if grid is not None:
