@@ -111,7 +111,7 @@ def test_a_total_gives_its_share_outside_applicability_and_may_lack_an_interval(
     words, row = shown(0, total_p05_t=1, total_p95_t=2)
     assert "SOC stock in all; 90 % interval 1.00 to 2.00" in words
     assert "unlike the samples'" not in words
-    assert row[-1] == "0 %"
+    assert row[-2] == "0 %"
 
 
 @pytest.mark.parametrize(

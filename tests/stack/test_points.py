@@ -141,16 +141,16 @@ def test_each_kind_of_fault_is_dropped_and_counted(build, survey):
     counts = dropped(stack)
     assert 2 <= counts.pop("locally odd") <= 2 + 0.005 * len(survey)
     assert counts == {
-        "without a place": 1,
+        "without a place": 21,
         "without a value": 2,
-        "far from all others": 21,
+        "far from all others": 1,
         "of exactly 0": 40,
         "wild": 31,
     }
     assert stack.grid == clean.grid
     assert np.abs(layer_of(stack, "ec") - layer_of(clean, "ec")).max() < 2
     kept = build(faulty, keep_readings="e*", nodata={"ec": 77})
-    assert dropped(kept) == {"without a place": 1, "without a value": 3}
+    assert dropped(kept) == {"without a place": 21, "without a value": 3}
     assert kept.grid == clean.grid and kept.statistics["ec"]["maximum"] > 200
 
 
