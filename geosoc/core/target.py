@@ -148,7 +148,7 @@ SOC = Property(
 BULK_DENSITY = Property(
     "bulk-density",
     "Bulk density",
-    {"g/cm3": 1, "kg/m3": 0.001, "cg/cm3": 0.01},
+    {"g/cm3": 1, "kg/m3": 0.001, "cg/cm3": 0.01, "kN/m3": 1 / 9.80665},
     (0.02, 2.65),
     "density",
     implied="g/cm3",

@@ -60,6 +60,7 @@ _IN_LABORATORIES = {
     "g/cm3": rf"g{_PER}(cm.?3|cc|ml)|kg{_PER}(dm.?3|l)|(t|mg){_PER}m.?3",
     "kg/m3": rf"kg{_PER}m.?3",
     "cg/cm3": rf"cg{_PER}cm.?3",
+    "kN/m3": rf"kn{_PER}m.?3",
     FRACTION: r"\Afraction[ _]?(of[ _]?)?(organic|carbon|s?o?c(?![a-z]))\w*|(mass[ _]?)fraction"
     r"|\Afraction\Z|g ?[cn]? ?/ ?g|kg ?[cn]? ?/ ?kg|g g-1|kg kg-1",
     STOCK: rf"(t|mg|tonnes?|tons?){_PER}ha",

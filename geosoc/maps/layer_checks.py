@@ -6,28 +6,19 @@ import numpy as np
 
 from geosoc.core.errors import listing
 from geosoc.core.frames import pd, stored_column
-from geosoc.core.questions import RESULT_TOLERANCE, Question, answer, ask, asking, matters
+from geosoc.core.questions import Question, ask, asking, matters
 from geosoc.grid import LONLAT
 from geosoc.layer import FROM_COLUMN
 from geosoc.learning.weights import FEWEST_SCORED
 from geosoc.models import Model
 from geosoc.models.pixels import model_inputs
+from geosoc.models.ranges import GO_ON, range_question
 from geosoc.stack.inputs import StackInputs
 from geosoc.stack.sampling import sample
 from geosoc.stack.store import StackSource
 
 _REMEDY = "If a layer has another unit, scale or name than in training, build the stack again."
-_GO_ON = answer("The layers are right.", extrapolate=True)
 _FEW_SITES, _MOST_SITES = 3, 500
-
-
-def sampled_ranges(models: Sequence[Model]) -> dict[str, tuple[float, float]]:
-    """The least and the greatest value at the samples, for each layer of quantities."""
-    values: dict[str, list[np.ndarray]] = {}
-    for model in models:
-        for name in (layer.name for layer in model.layers if layer.classes is None):
-            values.setdefault(name, []).append(stored_column(model, "covariates", name))
-    return {name: (min(map(np.min, own)), max(map(np.max, own))) for name, own in values.items()}
 
 
 def question_range(models: Sequence[Model], inputs: StackInputs) -> None:
@@ -46,25 +37,9 @@ def question_layers(models: Sequence[Model], stack: StackSource) -> None:
 
 
 def _beyond_range(models: Sequence[Model], inputs: StackInputs) -> Question | None:
-    """Layers that lie wholly beside the sampled range.
-
-    A layer of little importance counts only if the gap is wider than that range. Its importance
-    says nothing about values that lie so far away.
-    """
-    found, stake = [], 0.0
-    for name, (low, high) in sampled_ranges(models).items():
-        share = max(model.record.importance.get(name, 0) for model in models)
-        if not (own := inputs.statistics.get(name)) or not own["count"]:
-            continue
-        gap = max(own["minimum"] - high, low - own["maximum"])
-        if gap > (0 if share > RESULT_TOLERANCE else high - low):
-            stake += share
-            found.append(
-                f"'{name}' runs from {own['minimum']:.4g} to {own['maximum']:.4g} in the "
-                f"stack, and from {low:.4g} to {high:.4g} at the model's samples."
-            )
-    text = f"{' '.join(found)} So the whole map would be extrapolated. {_REMEDY}"
-    return Question("layer-range", text, (_GO_ON,), min(stake, 1)) if found else None
+    known = inputs.statistics.items()
+    found = {name: (own["minimum"], own["maximum"]) for name, own in known if own and own["count"]}
+    return range_question(models, found, "in the stack", _REMEDY)
 
 
 def _unlike_values(model: Model, inputs: StackInputs) -> Question | None:
@@ -117,7 +92,7 @@ def _unlike_values(model: Model, inputs: StackInputs) -> Question | None:
         f"{distance:.2g} {model.target.symbol}, beside an RMSE of {rmse:.2g}. {_REMEDY}"
     )
     text += " Or train with `--stack`." if from_table else " Check the order of a file's bands too."
-    return Question("layer-values", text, (_GO_ON,), min(distance / abs(trained.mean()), 1))
+    return Question("layer-values", text, (GO_ON,), min(distance / abs(trained.mean()), 1))
 
 
 def _is_of_training(model: Model, inputs: StackInputs) -> bool:

@@ -16,10 +16,10 @@ from geosoc.forms.own_predict import OwnPredict
 from geosoc.io.marks import is_original
 from geosoc.io.outputs import Stage
 from geosoc.io.regions import Region
-from geosoc.maps.layer_checks import sampled_ranges
 from geosoc.maps.matching import identity_tags
 from geosoc.models import Model
 from geosoc.models.pixels import model_columns, model_inputs
+from geosoc.models.ranges import sampled_ranges
 from geosoc.models.summaries import BOUNDS, Summary
 from geosoc.stack.store import StackSource
 from geosoc.tiles.batches import in_parts

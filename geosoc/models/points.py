@@ -16,6 +16,7 @@ from geosoc.grid import LONLAT, pixel_centres, transform_points
 from geosoc.io.tables import Table, read_table
 from geosoc.learning.folds import UNTESTED, Folds
 from geosoc.learning.validation import Validation
+from geosoc.models.ranges import Ranges, sampled_ranges
 from geosoc.models.same_sites import SAME_PLACE_METRES, same_sites
 from geosoc.models.summaries import VARIABLES, summaries, variables
 from geosoc.options.shared import DistributionOptions
@@ -41,11 +42,15 @@ class Places(NamedTuple):
 
 
 class RowPredictions(NamedTuple):
-    """For each row: the ``VARIABLES``, its place, and the reason if it has no prediction."""
+    """For each row: the ``VARIABLES``, its place, and the reason if it has no prediction.
+
+    ``ranges`` has each covariate's least and greatest value among the predicted rows.
+    """
 
     table: pd.DataFrame
     places: Places
     problems: Problems
+    ranges: Ranges
 
 
 def predict_frame(
@@ -120,7 +125,9 @@ def predict_rows(
     lonlat = (
         np.array(transform_points(points.x, points.y, points.crs, LONLAT)) if points else places
     )
-    return RowPredictions(predicted, Places(places, lonlat), problems)
+    quantities = sampled_ranges([model]) if len(usable) else ()
+    ranges = {name: (values[name][usable].min(), values[name][usable].max()) for name in quantities}
+    return RowPredictions(predicted, Places(places, lonlat), problems, ranges)
 
 
 def at_training_places(model: Model, places: Places, new_sites: bool = False) -> Mask:

@@ -37,6 +37,7 @@ _SOURCE = Text("SOURCE", "column", also=(Real,))
 CONFIRMABLE = (
     *("unit", "carbon", "quantity", "extremes", "depth", "replicates", "sites", "left-out"),
     *("pairs", "campaigns", "dates", "stones", "density", "strata", "places", "basis", "matter"),
+    "measured",
 )
 
 
@@ -330,7 +331,7 @@ class ProfileOptions(Options):
         needs=("stock",),
     )
     density_unit: str | None = option(
-        choice("g/cm3", "kg/m3", "cg/cm3"),
+        choice("g/cm3", "kg/m3", "cg/cm3", "kN/m3"),
         "The unit of the bulk density. Default: the unit that its header or layer states, or "
         "g/cm3.",
         None,

@@ -63,8 +63,8 @@ def output(kind: Output, help: str, default: Any = MISSING) -> Any:
 def extrapolate() -> Any:
     """``--extrapolate``."""
     help = (
-        "Map even if a layer of the stack lies wholly outside the range of the samples, or differs "
-        "from the column that the model learnt from."
+        "Predict even if a covariate lies wholly outside the range of the samples, or differs "
+        "from the values that the model learnt from."
     )
     return option(Flag(), help, False)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from geosoc.core.arrays import Float64, Index, Texts
 from geosoc.core.errors import GeosocError, listing
 from geosoc.core.feedback import caveat
-from geosoc.core.questions import Question, answer, ask
+from geosoc.core.questions import Answer, Question, answer, ask, matters
 from geosoc.core.units import HECTARES_PER_ACRE
 from geosoc.io.tables import Table
 from geosoc.io.tables.cells import label_key
@@ -19,6 +20,8 @@ from geosoc.samples.profiles import Profiles
 
 #: Areas matter if the total variation distance ½ Σ |area share − sample share| is above this.
 _MOST_SHIFTED = 0.05
+#: A column with more different cells than this is not taken for strata, unless it is named so.
+_MOST_STRATA = 30
 #: Each unit's size in hectares, and its spellings.
 _UNITS = {
     "ha": (1, r"hectare|(?<![a-z])ha(?![a-z])"),
@@ -102,32 +105,59 @@ def question_spellings(strata: Texts, confirmed: Sequence[str]) -> None:
         )
 
 
-def question_areas(profiles: Profiles, cores: Index, stratum: str, unused: Sequence[str]) -> None:
-    """Ask whether a column with one positive number for each stratum holds the strata's areas.
+def question_areas(
+    profiles: Profiles, cores: Index, values: Float64, stratum: str | None, unused: Sequence[str]
+) -> None:
+    """Ask whether a column with one positive number for each stratum holds areas or weights.
 
-    Small whole numbers are taken for codes of the strata, and are not asked about.
+    Without a column of ``stratum``, any column of a few words may name strata. It is asked about
+    only if its weights would move the mean of the ``values``. Small whole numbers are taken for
+    codes of the strata, and are not asked about.
     """
-    strata = pd.Series(profiles.keys(stratum)[cores]).replace("", None)
+    numbers, labels = {}, [stratum] if stratum else []
     for name in unused:
         with suppress(GeosocError):
             table, name, rows = profiles.by_core(name)
-            ends = pd.Series(table.numbers(name)[rows[cores]]).groupby(strata).agg(["min", "max"])
-            areas, shares = ends["min"], strata.value_counts(normalize=True)
-            are_codes = not (areas % 1).any() and areas.max() <= len(areas) + 1
-            if (
-                are_codes
-                or shares.max() * len(cores) < 2
-                or not ((areas > 0) & (areas == ends["max"])).all()
-            ):
+            if not stratum and len(table.distinct(name)[1]) > _MOST_STRATA:
                 continue
-            shifted = float(np.abs(areas / areas.sum() - shares).sum() / 2)
-            if shifted > _MOST_SHIFTED and areas.nunique() > 1:
-                text = (
-                    f"Column '{name}' of {table.name} has one number for each '{stratum}'. "
-                    "If those are the strata's areas, the sites must not all weigh the same."
-                )
-                choices = (
-                    answer("They are the areas.", strata=stratum, stratum_area=name),
-                    answer("They are not.", ignore_column=name),
-                )
-                ask(Question("stratum-area", text, choices, shifted))
+            if table.is_numeric(name):
+                numbers[name] = table.numbers(name)[rows[cores]]
+            labels += [] if stratum else [name]
+    for name, label in product(numbers, labels):
+        strata = pd.Series(profiles.keys(label)[cores]).replace("", None)
+        if name == label or (shares := _area_shares(numbers[name], strata)) is None:
+            continue
+        own, means = strata.value_counts(normalize=True), pd.Series(values).groupby(strata).mean()
+        shifted = float(max((one - own).abs().sum() / 2 for one in shares))
+        moves = any(matters((own * means).sum(), (one * means).sum()) for one in shares)
+        are_words = label not in numbers or _are_codes(pd.Series(numbers[label]).dropna().unique())
+        if shifted > _MOST_SHIFTED and (stratum or (moves and are_words)):
+            text = (
+                f"Column '{name}' of {profiles.cores.name} has one number for each '{label}'. If "
+                "those are the strata's areas or weights, the sites must not all weigh the same."
+            )
+            choices = (
+                answer("They are the areas.", strata=label, stratum_area=name),
+                Answer(
+                    "They are each site's weight. Multiply it by the number of sites in its "
+                    "stratum, and give those products as the areas."
+                ),
+                answer("They are neither.", ignore_column=name),
+            )
+            ask(Question("stratum-area", text, choices, shifted))
+            numbers[name] = np.zeros(len(cores))  # One question is enough for a column.
+
+
+def _area_shares(numbers: Float64, strata: pd.Series) -> list[pd.Series] | None:
+    """The strata's shares of the land if these numbers are areas, and if they are weights."""
+    ends = pd.Series(numbers).groupby(strata).agg(["min", "max", "size"])
+    areas = ends["min"]
+    if areas.nunique() < 2 or _are_codes(areas.to_numpy()) or ends["size"].max() < 2:
+        return None
+    if not ((areas > 0) & (areas == ends["max"])).all():
+        return None
+    return [each / each.sum() for each in (areas, areas * ends["size"])]
+
+
+def _are_codes(numbers: Float64) -> bool:
+    return bool(not (numbers % 1).any() and numbers.max(initial=0) <= len(numbers) + 1)

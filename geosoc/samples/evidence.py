@@ -21,7 +21,7 @@ from geosoc.core.questions import Question, asking
 from geosoc.core.reasons import Reason, ReasonCode
 from geosoc.core.target import FRACTIONS, SOC, Target
 from geosoc.options.samples import SampleOptions
-from geosoc.samples import depth_doubts, row_doubts, value_doubts
+from geosoc.samples import depth_doubts, derived_doubts, row_doubts, value_doubts
 from geosoc.samples.columns import Column, read_columns
 from geosoc.samples.date_doubts import rounds_question, years_question
 from geosoc.samples.depth_units import depth_unit_question
@@ -161,6 +161,10 @@ class Evidence:
             question_sites(sites, metres, typical, profiles.cores.name, purpose.drawn, options)
         written = profiles.layers.numbers(self.given.name)[heads]
         self._ask(row_doubts.means_question(written, typical, known, self._unused(heads)))
+        name, once = self.given.name, firsts(numbered(known))
+        self._ask(derived_doubts.transformed_question(name, written, self._unused(heads)))
+        by_site = [column.take(once) for column in self._unused(heads)]
+        self._ask(derived_doubts.filled_in_question(name, written[once], by_site))
         if purpose.lacks_land:
             every = partial(read_columns, profiles, heads, [self.given.name])
             self._ask(far_sites_question(metres, typical, known, every, profiles.cores.name))

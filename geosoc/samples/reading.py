@@ -437,10 +437,14 @@ class _Reader:
             visits[role] = self._labels(role, name, headers)[cores][firsts(visit)]
         if self.purpose.stratum:
             question_spellings(visits["stratum"], self.options.confirm)
-        if self.purpose.lacks_areas and any(visits["stratum"]):
-            stratum = next(name for name, role in self.roles.items() if role == "stratum")
+        if self.purpose.lacks_areas:
+            named = (name for name, role in self.roles.items() if role == "stratum")
+            stratum = next(named) if any(visits["stratum"]) else None
             unused = [c for c in profiles.columns if c not in {*self.roles, *self._ignored}]
-            question_areas(profiles, cores[firsts(visit)], stratum, unused)
+            typical = (
+                rows["value"].groupby(visit[rows["core"]]).mean().reindex(range(visit.max() + 1))
+            )
+            question_areas(profiles, cores[firsts(visit)], typical.to_numpy(), stratum, unused)
         names = np.where(sites.names == "", own["name"], sites.names)[firsts(sites.site)]
         return Survey(
             read.target,

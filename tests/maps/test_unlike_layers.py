@@ -87,3 +87,16 @@ def test_a_rainfall_map_asks_about_rainfall_in_another_unit(tmp_path):
     with pytest.raises(OpenQuestions, match=r"'rainfall' runs from 11\.81"):
         geosoc.rainfall_map(model, inches, tmp_path / "rain.tif")
     assert geosoc.rainfall_map(model, inches, tmp_path / "rain.tif", extrapolate=True).held_drier
+
+
+def test_predict_asks_about_a_column_in_another_unit():
+    model, points = plain_model(), plain_samples()[["x", "y"]].assign(square=1000.0)
+    options = {"crs": str(GRID.crs)}
+    inches = points.assign(rainfall=np.linspace(12, 30, len(points)))
+    with pytest.raises(OpenQuestions, match="'rainfall' runs from 12 to 30 at the points"):
+        geosoc.predict_points(model, inches, **options)
+    assert geosoc.predict_points(model, inches, extrapolate=True, **options).predicted == len(
+        points
+    )
+    wettest = points[:2].assign(rainfall=RAINFALL.max() + 50)
+    assert geosoc.predict_points(model, wettest, **options).predicted == 2

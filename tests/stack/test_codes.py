@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
+from geosoc import GeosocError
 from geosoc.stack.store import open_stack
 from tests.asked import answered, questions
 from tests.support import write_raster
@@ -49,3 +50,10 @@ def test_of_the_real_rasters_only_classes_are_asked_about(data):
     assert len(files) > 50
     assert {"Soil_map", "Geo_Xuancheng"} <= asked
     assert asked <= {"Soil_map", "Geo_Xuancheng", "LCEE10", "LNUABS6", "PMTGEO5"}
+
+
+def test_a_rendered_picture_is_refused_as_classes(tmp_path):
+    colours = np.array([[250, 200, 30], [20, 120, 40], [90, 90, 90]], "uint8")
+    picture = np.moveaxis(colours[np.digitize(FIELD, [-0.5, 0.5])], -1, 0)
+    with pytest.raises(GeosocError, match="a picture in red, green and blue"):
+        questions(classes=write_raster(tmp_path / "soil.tif", picture))

@@ -71,7 +71,7 @@ def seam_question(layer: StoredLayer, grid: GeoBox, declared: set[str]) -> Quest
         said, moved = f"'{names[right]}' is right", group == group[wrong]
         if is_offset:
             offsets = [
-                f"{names[at]}={tiles[at].offset + sign * size:.4g}" for at in np.flatnonzero(moved)
+                f"{names[at]}={tiles[at].offset + sign * size:.7g}" for at in np.flatnonzero(moved)
             ]
             choices.append(answer(f"{said}, and the seam gives the offset.", offset=offsets))
         elif 2 / 3 < size / power < 3 / 2:

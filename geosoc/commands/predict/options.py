@@ -83,3 +83,4 @@ class PredictOptions(TableOptions, ProfileOptions, DistributionOptions, Overwrit
     )
     organic_matter: bool = organic_matter()
     new_sites: bool = shared.new_sites("the model")
+    extrapolate: bool = shared.extrapolate()

@@ -16,12 +16,13 @@ from geosoc.core.depth import Depth, depth_text
 from geosoc.core.errors import GeosocError, listing
 from geosoc.core.feedback import note
 from geosoc.core.per_depth import PerDepth
-from geosoc.core.questions import asking
+from geosoc.core.questions import ask, asking
 from geosoc.core.reasons import Reason
 from geosoc.core.target import SOC, Target
 from geosoc.grid import LONLAT, transform_points
 from geosoc.io.outputs import optional_files
 from geosoc.io.tables import Table, read_table, write_csv
+from geosoc.learning.weights import FEWEST_SCORED
 from geosoc.models import DepthModels, Model, load_model
 from geosoc.models.points import (
     at_training_places,
@@ -31,6 +32,7 @@ from geosoc.models.points import (
     validate_rows,
     with_input_columns,
 )
+from geosoc.models.ranges import range_question
 from geosoc.options.samples import SampleOptions
 from geosoc.present.depth_results import DepthResults, result_of
 from geosoc.project.rehearsal import Rehearsal
@@ -204,10 +206,16 @@ def _confirmed(words: Sequence[str], was_organic_matter: bool) -> tuple[str, ...
 def _predict(
     model: Model, sites: _Sites, stack: Stack | None, options: PredictOptions
 ) -> PointPredictions:
-    frame, places, problems = predict_rows(model, sites.table, sites.points, stack, options)
+    frame, places, problems, ranges = predict_rows(model, sites.table, sites.points, stack, options)
     if not (predicted := problems == "").any():
         reasons = listing(f"{reason} ({count:,})" for reason, count in Counter(problems).items())
         raise GeosocError(f"No point of {sites.table.name} can be predicted: {reasons}.")
+    if not options.extrapolate:
+        # A few points may well lie beside the samples' range.
+        is_few, where = predicted.sum() < FEWEST_SCORED, f"at the points of {sites.table.name}"
+        remedy = "Check that its unit and scale are those of training."
+        if question := range_question([model], ranges, where, remedy, only_far=is_few):
+            ask(question)
     frame.insert(0, "row", sites.table.rows)
     validation, shared = None, 0
     if sites.observed is not None and sites.unobserved is not None:

@@ -8,9 +8,10 @@ from geosoc.core.errors import GeosocError
 from geosoc.core.feedback import caveat
 from geosoc.io.outputs import staged
 from geosoc.io.regions import read_region
-from geosoc.maps.layer_checks import question_layers, sampled_ranges
+from geosoc.maps.layer_checks import question_layers
 from geosoc.maps.prediction import BEYOND, OUTSIDE, UNSAMPLED, Judged, map_models
 from geosoc.models import DepthModels, Model, depth_outputs, load_model, models_in
+from geosoc.models.ranges import sampled_ranges
 from geosoc.models.summaries import BOUNDS, summaries
 from geosoc.tiles.run import MapRun
 

@@ -43,6 +43,7 @@ Role = Literal["layer", "classes", "mask"]
 
 _QUICK_PIXELS = 4_000_000
 _FEW_VALUES = 50
+_RGB = ColorInterp.red, ColorInterp.green, ColorInterp.blue
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,14 @@ def raster_bands(named: Named, overrides: Overrides, role: Role) -> list[Band]:
     source += f" and {len(tiles) - 1} more" if len(tiles) > 1 else ""
     with open_dataset(first) as dataset:
         maker = _maker(dataset.tags())
+        is_picture = dataset.colorinterp[:3] == _RGB and dataset.dtypes[0] == "uint8"
+        is_picture = is_picture and not any(dataset.descriptions)
+    if role == "classes" and is_picture:
+        raise GeosocError(
+            f"'{first}' is a picture in red, green and blue, and holds no codes of classes. Export "
+            "the map as raw data, and not as a rendered image. If its bands do hold codes, save "
+            "each as a file of its own."
+        )
     bands = []
     for rasters in map(list, zip(*tiles, strict=True)):
         layer = Layer(rasters[0].name, unit=rasters[0].unit, source=source, **maker)

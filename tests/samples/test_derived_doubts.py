@@ -1,0 +1,85 @@
+"""Logarithms, filled-in means and design weights are asked about. Measurements are not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import geosoc
+from tests.samples.surveys import answered, questions, read
+
+
+def survey(seed=0, count=200, decimals=2):
+    random = np.random.default_rng(seed)
+    kind = random.integers(0, 5, count)
+    return pd.DataFrame(
+        {
+            "lon": random.uniform(15, 16, count),
+            "lat": random.uniform(45, 46, count),
+            "soc": random.lognormal(0.6 + 0.06 * kind, 0.3).round(decimals),
+            "suelo": np.array([*"ABCDE"])[kind],
+            "origen": random.choice(["uno", "dos"], count, p=[0.7, 0.3]),
+        }
+    )
+
+
+@pytest.mark.parametrize("header", ["ln_SOC", "logSOC", "sqrt(soc)", "SOC.log10"])
+def test_a_target_that_is_named_like_a_transform_is_asked_about(header):
+    table = survey().rename(columns={"soc": header})
+    assert [*questions(table, target=header)] == ["transformed"]
+    assert len(read(table, target=header, confirm="measured")) == 200
+
+
+@pytest.mark.parametrize("transform", [np.log, np.log1p, np.sqrt])
+def test_the_transform_of_another_column_is_asked_about(transform):
+    table = survey().rename(columns={"soc": "wert"})
+    table["soc"] = transform(10 * table["wert"] if transform is np.log else table["wert"]).round(3)
+    original, _ = questions(table)["transformed"].choices
+    assert original.options == {"target": ("wert",)}
+    assert "transformed" not in questions(table, target="wert")
+
+
+@pytest.mark.parametrize("how", ["means of classes", "one mean", "one mean, with no label"])
+def test_filled_in_means_are_asked_about_and_can_be_left_out(how):
+    table = survey()
+    is_gap = table["origen"] == "dos"
+    means = (
+        table.groupby("suelo")["soc"].transform("mean") if "classes" in how else table.soc.mean()
+    )
+    table["soc"] = table["soc"].mask(is_gap, np.round(means, 2))
+    table = table.drop(columns="origen") if "label" in how else table
+    without, measured = questions(table)["filled-in"].choices
+    kept = read(table, **answered(without)).values
+    assert len(kept) == pytest.approx((~is_gap).sum(), abs=3)
+    assert len(read(table, **answered(measured))) == 200
+
+
+@pytest.mark.parametrize("rounding", ["2", "1", "0", "one laboratory", "converted"])
+def test_rounded_measurements_are_not_taken_for_means(rounding):
+    for seed in range(6):
+        table = survey(seed, 150 + 150 * seed, int(rounding) if rounding.isdigit() else 2)
+        coarse = table["soc"].round(1)
+        if rounding == "converted":
+            coarse = ((1.724 * table["soc"]).round(1) / 1.724).round(2)
+        table["soc"] = table["soc"].mask(table["origen"] == "dos", coarse)
+        assert "filled-in" not in questions(table)
+
+
+def test_design_weights_are_asked_about_under_any_header():
+    table, options = survey().drop(columns="origen"), {"target": "soc", "unit": "percent"}
+    weighted = table.assign(
+        poids=table["suelo"].map(dict(zip("ABCDE", [900, 400, 90, 60, 30], strict=True)))
+    )
+    with pytest.raises(geosoc.OpenQuestions) as stop:
+        geosoc.estimate(weighted, **options)
+    assert [question.code for question in stop.value.questions] == ["stratum-area"]
+    areas = weighted.assign(poids=weighted.groupby("suelo")["poids"].transform("sum"))
+    found = geosoc.estimate(areas, strata="suelo", stratum_area="poids", area_unit="ha", **options)
+    assert found.table["mean"][0] == pytest.approx(np.average(table.soc, weights=weighted.poids))
+    codes = table.assign(code=pd.factorize(table["suelo"])[0] + 1)
+    assert geosoc.estimate(codes, **options).table["n"][0] == 200
+
+
+def test_a_unit_weight_is_converted_to_a_density():
+    table = survey().assign(**{"Dry unit weight (kN/m3)": 1.3 * 9.80665})
+    stock = {"stock": True, "depth": "0-30", "bulk_density": "Dry unit weight (kN/m3)"}
+    np.testing.assert_allclose(read(table, **stock).values, table.soc * 1.3 * 30)
