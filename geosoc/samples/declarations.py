@@ -80,6 +80,11 @@ SOIL_DEPTH = re.compile(
 WET = re.compile(
     r"(?i)(?<![a-z])(wet|moist|fresh|as.?received|feucht\w*|h?[uú]m[ie]d[aeo]|влаж\w*)(?![a-z])|湿"
 )
+#: A label that says that a value is a share of moist soil. "Wet" alone may describe a site.
+WET_BASIS = re.compile(
+    r"(?i)(wet|moist|fresh).{0,6}(weight|wt|mass|basis|matter)|as.?(received|is)\b|field.?moist"
+    r"|frisch(masse|substanz|gewicht)|(base|peso|poids|masse|mati[eè]re).(h?[uú]m[ie]d|fra[iî]|fresc)"
+)
 #: Total carbon, which includes carbonates. "Total organic carbon" and a total stock are not that.
 TOTAL_CARBON = re.compile(
     r"(?i)(?!.*(org|stock))(.*[\W_])?"

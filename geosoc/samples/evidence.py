@@ -28,6 +28,7 @@ from geosoc.samples.depth_units import depth_unit_question
 from geosoc.samples.doubts import ask_unless_confirmed, confirmable
 from geosoc.samples.factors import Factor
 from geosoc.samples.groups import firsts, merged, numbered
+from geosoc.samples.header_doubts import moist_rows_question
 from geosoc.samples.left_out import Problems, has_code
 from geosoc.samples.level_doubts import levels_question
 from geosoc.samples.mixtures import Mixtures
@@ -49,6 +50,11 @@ _TOPSOIL = 30.0
 _LIKE_DEPTHS = (5, 30, 60)
 #: These reasons to leave out a row are no sign that its depths were misread.
 _NO_DOUBT: tuple[ReasonCode, ...] = ("repeated-row", "no-site", "not-selected", "above-surface")
+_MISPLACED: tuple[ReasonCode, ...] = (
+    "swapped-coordinates",
+    "unreadable-coordinates",
+    "impossible-coordinates",
+)
 
 
 class Structure(NamedTuple):
@@ -124,7 +130,20 @@ class Evidence:
                     f"row {table.rows[rows][0]} with '{cell}': {reason}. {_remedy(cell, reason)}"
                 )
                 self._ask(confirmable("left-out", finding, "Leave them out.", stake=rows.mean()))
+        self._question_misplaced()
         return is_open
+
+    def _question_misplaced(self) -> None:
+        """Ask before many samples are left out for coordinates that could be mended."""
+        table, problems = self.profiles.cores, self.profiles.points.problems
+        rows = has_code(problems, *_MISPLACED)
+        if rows.sum() > max(1, 0.02 * len(rows)):
+            finding = (
+                f"{counted(rows.sum(), 'sample')} of {table.name} would be left out, such as data "
+                f"row {table.rows[rows][0]}: {problems[rows][0]}. Correct their coordinates, so "
+                "that they count."
+            )
+            self._ask(confirmable("left-out", finding, "Leave them out.", stake=rows.mean()))
 
     def question_structure(
         self, sites: Sites, cores: Index, measured: Index, purpose: Purpose
@@ -163,6 +182,8 @@ class Evidence:
         self._ask(row_doubts.means_question(written, typical, known, self._unused(heads)))
         name, once = self.given.name, firsts(numbered(known))
         self._ask(derived_doubts.transformed_question(name, written, self._unused(heads)))
+        if not options.target_moisture and self.read.target.property.stock:
+            self._ask(moist_rows_question(self._unused(measured)))
         by_site = [column.take(once) for column in self._unused(heads)]
         self._ask(derived_doubts.filled_in_question(name, written[once], by_site))
         if purpose.lacks_land:

@@ -139,7 +139,8 @@ def read_density(
     if declarations.WET.search(density.header):
         sign = "is named like the density of moist soil"
     elif density.header and len(ratios) >= 10 and np.median(ratios) > _MOIST:
-        sign = f"is {np.median(ratios):.2g} times what is usual for this much carbon, as if moist"
+        sign = f"is {np.median(ratios):.2g} times what is usual for this much carbon"
+        sign += ", as if it were of moist soil or of the particles alone"
     else:
         return density
     finding = f"'{density.header}' {sign}, and a stock needs the density of dry soil."

@@ -4,7 +4,7 @@ Only the words that change nothing are listed. So any other word, in any languag
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +12,11 @@ import numpy as np
 from geosoc.core import units
 from geosoc.core.depth import Depth, depth_label, depth_text
 from geosoc.core.errors import listing
-from geosoc.core.questions import Answer, Question, correction
+from geosoc.core.questions import Answer, Question, answer, correction
 from geosoc.core.target import Target
 from geosoc.options.samples import SampleOptions
 from geosoc.samples import declarations
+from geosoc.samples.columns import FEW_LEVELS, Column
 from geosoc.samples.depths import CM_PER_UNIT
 from geosoc.samples.doubts import confirmable
 from geosoc.samples.factors import Factor
@@ -26,6 +27,7 @@ _LENGTH = re.compile(
     rf"(?<![\d<>/])(?<!\d[.,])(?<![<>/] )(?:{_NUMBER} ?(?:cm)? ?(?:[-–—_]|to|\.\.?) ?)?{_NUMBER}"
     r"[ _]?(?:(cm|mm|m|in)(?:ch(?:es)?)?(?![a-z]|-?\d)|(?![.,]?\d|[ _]?[a-zμ°%](?![a-z])))"
 )
+_PER_DEPTH = re.compile(r"(?:ha|m.?2|acre)(?:.?-1)?\W*(?:/|per\b)\W*(cm|mm|m|in|inch)\b(?!.?\d)")
 _MOIST = {
     "dry-matter": "its dry matter",
     "water": "its water, as a share of the moist mass",
@@ -52,20 +54,45 @@ def header_questions(
             yield _basis_question(header, keyword, len(columns) > 1, target, options)
 
 
+def moist_rows_question(columns: Sequence[Column]) -> Question | None:
+    """The question if a column's labels say that some values are shares of moist soil."""
+    for column in (one for one in columns if len(one.labels) <= FEW_LEVELS):
+        if moist := [label for label in column.labels if declarations.WET_BASIS.search(label)]:
+            finding = (
+                f"Column '{column.name}' of {column.table.name} labels some rows {moist[0]!r}. "
+                "geosoc needs shares of dry soil. Give those rows their water in a column, and the "
+                "dry rows 0."
+            )
+            other = answer("The labels are not of the target.", ignore_column=column.name)
+            return Question("basis", finding, (*_moist_answers(), other))
+    return None
+
+
+def _moist_answers() -> Iterator[Answer]:
+    for form, text in _MOIST.items():
+        text = f"It is of moist soil, and a column has {text}."
+        yield Answer(text, {"moisture_as": (form,)}, {"target_moisture": "COLUMN"})
+
+
 def _basis_question(
     header: str, keyword: str, is_summed: bool, target: Target, options: SampleOptions
 ) -> Question | None:
     """The question if brackets, or what follows a % sign, hold more than is known to be idle."""
     plain = units.spelt_out(header)
     said = " ".join(re.findall(r"[(\[][^)\]]*|(?<=.)%.*", plain))
-    word, basis, choices = "basis", "the dry fine earth (under 2 mm)", []
+    word, basis, choices = "basis", "the dry fine earth (under 2 mm)", list[Answer]()
     if keyword == "target":
         if options.target_moisture or not (target.property.stock or target.property.summable):
             return None
         said += " ".join(["", *(found[0] for found in declarations.WET.finditer(plain))])
-        for form, text in _MOIST.items() if not target.property.summable else ():
-            text = f"It is of moist soil, and a column has {text}."
-            choices.append(Answer(text, {"moisture_as": (form,)}, {"target_moisture": "COLUMN"}))
+        if not target.property.summable:
+            choices += _moist_answers()
+        elif per_depth := _PER_DEPTH.search(plain):
+            finding = (
+                f"'{header}' is named like a stock for each {per_depth[1]} of depth. Multiply it "
+                f"by the layer's thickness in {per_depth[1]}, to give the stock of the layer."
+            )
+            return confirmable(word, finding, "It is the stock of the whole layer.", code="basis")
     elif keyword == "bulk_density":
         if options.water_content or declarations.WET.search(header):
             return None  # The reader of densities deals with these.
@@ -88,7 +115,13 @@ def _basis_question(
         f"'{header}' says more than its unit: {listing(map(repr, dict.fromkeys(rest)))}. geosoc "
         f"needs values of {basis}. Convert those that are on another basis."
     )
-    return confirmable(word, finding, f"'{header}' is of {basis}.", *choices, code="basis")
+    return confirmable(
+        word,
+        finding,
+        f"'{header}' is of {basis}, and those words change nothing.",
+        *choices,
+        code="basis",
+    )
 
 
 def _depth_question(

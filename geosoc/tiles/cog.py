@@ -27,7 +27,7 @@ from geosoc.tiles.files import MapFile
 from geosoc.tiles.runner import BlockRecord, Statistics
 from geosoc.tiles.store import TileStore
 
-_CACHE_BYTES = 64 * 2**20
+_SETTINGS = {"GDAL_CACHEMAX": 64 * 2**20, "COG_TMP_COMPRESSION": "NONE"}
 _SAMPLE_SIZE = 200_000
 _STRETCH_PERCENTILES = (2, 98)
 
@@ -78,7 +78,7 @@ def write_cog(
     """Write ``tiles``, and nodata elsewhere, with overviews and with the tags that styles read."""
     plain = path.with_name(f"plain_{path.name}")
     try:
-        with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, GDAL_NUM_THREADS=str(threads)):
+        with rasterio.Env(**_SETTINGS, GDAL_NUM_THREADS=str(threads)):
             with _create(plain, file, grid) as dataset:
                 sample = _fill(dataset, tiles, statistics[0].count)
                 _describe(dataset, file, tags)
@@ -86,7 +86,8 @@ def write_cog(
                     dataset.update_tags(**_checksums(dataset, grid).as_tags())
                 for band, found in enumerate(statistics):
                     dataset.update_tags(band + 1, **_band_tags(file, found, sample[band], grid))
-                _add_overviews(dataset, file)
+                if dataset.count > 1:
+                    _add_overviews(dataset, file)
             rasterio.shutil.copy(plain, path, **_cog_options(file))
             _check_whole(path)
     except (RasterioError, CPLE_BaseError) as error:
@@ -182,17 +183,24 @@ def _band_tags(
 
 
 def _add_overviews(dataset: rasterio.io.DatasetWriter, file: MapFile) -> None:
-    """Band by band. The COG driver would take all bands at once, in much more time and memory."""
+    """Band by band. The COG driver would take all bands at once, in much more time and memory.
+
+    A single band is left to that driver, since rasterio holds Python's lock in this call.
+    """
     halvings = ((max(dataset.shape) - 1) // BLOCK).bit_length()
     if factors := [2 << halving for halving in range(halvings)]:
-        method = Resampling.average if file.classes is None else Resampling.mode
-        dataset.build_overviews(factors, method)
+        dataset.build_overviews(factors, _overview_method(file))
+
+
+def _overview_method(file: MapFile) -> Resampling:
+    return Resampling.average if file.classes is None else Resampling.mode
 
 
 def _cog_options(file: MapFile) -> dict[str, object]:
     return {
         "driver": "COG",
         "blocksize": BLOCK,
+        "overview_resampling": _overview_method(file).name,
         "compress": "deflate",
         # Higher levels take twice as long, and save about 2 % on float pixels.
         "level": 1,

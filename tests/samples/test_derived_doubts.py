@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from odc.geo.geobox import GeoBox
 
 import geosoc
-from tests.samples.surveys import answered, questions, read
+from tests.samples.surveys import answered, memory_stack, questions, read
 
 
 def survey(seed=0, count=200, decimals=2):
@@ -83,3 +84,29 @@ def test_a_unit_weight_is_converted_to_a_density():
     table = survey().assign(**{"Dry unit weight (kN/m3)": 1.3 * 9.80665})
     stock = {"stock": True, "depth": "0-30", "bulk_density": "Dry unit weight (kN/m3)"}
     np.testing.assert_allclose(read(table, **stock).values, table.soc * 1.3 * 30)
+
+
+def test_rows_on_a_moist_basis_are_asked_about_and_can_be_dried():
+    dry = survey()
+    water = np.where(dry["origen"] == "dos", 25.0, 0)
+    basis = np.where(water > 0, "fresh weight", "dry matter")
+    table = dry.assign(soc=dry["soc"] * (1 - water / 100), origen=basis, water=water)
+    assert "basis" in questions(table)
+    dried = read(table, target_moisture="water", moisture_as="water")
+    np.testing.assert_allclose(dried.values, dry["soc"])
+    assert not questions(dry.assign(origen=np.where(water > 0, "wet", "dry")))
+
+
+@pytest.mark.parametrize(("header", "asked"), [("C (t/ha/cm)", True), ("C (t/ha, 30 cm)", False)])
+def test_a_stock_for_each_centimetre_is_asked_about(header, asked):
+    table = survey().assign(soc=lambda table: 20 * table["soc"]).rename(columns={"soc": header})
+    found = questions(table, target=header, unit="t/ha", depth="0-30")
+    assert ["layer's thickness" in one.text for one in found.values()] == [True] * asked
+
+
+def test_many_swapped_coordinates_are_asked_about():
+    table, grid = survey(), GeoBox.from_bbox((14.9, 44.9, 16.1, 46.1), "EPSG:4326", resolution=0.01)
+    for count, codes in ((30, ["left-out"]), (1, [])):
+        swapped = table.copy()
+        swapped.loc[: count - 1, ["lon", "lat"]] = table[["lat", "lon"]][:count].to_numpy()
+        assert [*questions(swapped, stack=memory_stack(grid))] == codes

@@ -186,7 +186,9 @@ def test_points_beyond_each_edge_are_dropped_and_listed(tmp_path):
 
 def test_each_bad_row_has_its_own_reason():
     columns = {"lon": [15.1, 15.11, 45.1, "", "by the oak"], "lat": [45.1, 45.1, 15.1, 45.1, 45.1]}
-    assert reasons(read(pd.DataFrame(columns | {"soc": 1}), memory_stack())) == {
+    assert reasons(
+        read(pd.DataFrame(columns | {"soc": 1}), memory_stack(), confirm="left-out")
+    ) == {
         3: "outside the stack, perhaps with x and y swapped",
         4: "coordinates are missing",
         5: "coordinates are not readable",

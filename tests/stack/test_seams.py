@@ -1,9 +1,13 @@
 """Tiles of one layer on different scales."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
+from affine import Affine
 from scipy.ndimage import gaussian_filter
 
+from geosoc import GeosocError
 from tests.asked import answered, questions
 from tests.support import layer_of, utm_grid, write_raster
 
@@ -100,3 +104,14 @@ def test_a_dem_s_tile_in_feet_is_asked_about(tmp_path):
     tiles(tmp_path, 300 + field(7), (1, 1, 3.28084))
     assert [one.code for one in questions(dem=f"{tmp_path}/t?.tif")] == ["tile-scales"]
     assert not questions(dem=f"{tmp_path}/t?.tif", scale={"t2.tif": 0.3048})
+
+
+def test_a_sidecar_that_moves_a_raster_is_refused(tmp_path):
+    grid = utm_grid(20, 20)
+    file = write_raster(tmp_path / "dem.tif", np.random.default_rng(0).random((20, 20)), grid)
+    for pixels in (0, 10):
+        place = ", ".join(map(str, (grid.affine @ Affine.translation(pixels, 0)).to_gdal()))
+        sidecar = f"<PAMDataset><GeoTransform>{place}</GeoTransform></PAMDataset>"
+        (tmp_path / "dem.tif.aux.xml").write_text(sidecar)
+        with pytest.raises(GeosocError, match="10 pixels apart") if pixels else nullcontext():
+            assert not questions(layer=file)

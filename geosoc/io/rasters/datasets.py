@@ -59,9 +59,30 @@ def open_dataset(path: str | Path) -> Iterator[DatasetReader]:
         with dataset:
             if any(_LOST_TAGS in warning for warning in said) or _is_cut_short(dataset, path):
                 raise RasterioIOError(_CUT_SHORT)
+            _refuse_two_places(dataset)
             for message in _notes(dataset, path, said):
                 caveat("raster-warning", "covariates", message)
             yield dataset
+
+
+def _refuse_two_places(dataset: DatasetReader) -> None:
+    """GDAL lets a sidecar's position win over a GeoTIFF's own, though the sidecar may be stale."""
+    sidecar = Path(f"{dataset.name}.aux.xml")
+    if dataset.driver != "GTiff" or str(sidecar) not in map(os.path.normpath, dataset.files):
+        return
+    quiet = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
+    with quiet, rasterio.open(dataset.name, GEOREF_SOURCES="INTERNAL") as own:
+        inner = own.transform
+    corners = np.array([[0, dataset.width], [0, dataset.height]])
+    pixels = (
+        0 if inner.is_identity else np.abs(~inner @ dataset.transform @ corners - corners).max()
+    )
+    if pixels > 0.5:
+        raise GeosocError(
+            f"'{dataset.name}' and '{sidecar.name}' beside it give places that lie {pixels:.3g} "
+            "pixels apart. If the raster is right, delete the second file. Otherwise export the "
+            "raster again, as QGIS shows it."
+        )
 
 
 class _PixelsOnly(DatasetReader):  # type: ignore[misc]
