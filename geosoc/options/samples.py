@@ -37,7 +37,7 @@ _SOURCE = Text("SOURCE", "column", also=(Real,))
 CONFIRMABLE = (
     *("unit", "carbon", "quantity", "extremes", "depth", "replicates", "sites", "left-out"),
     *("pairs", "campaigns", "dates", "stones", "density", "strata", "places", "basis", "matter"),
-    "measured",
+    *("measured", "hidden"),
 )
 
 

@@ -5,7 +5,7 @@ gives each test its rows, and skips the tests that a fault already in question w
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from odc.geo.geobox import GeoBox
 from geosoc.core.arrays import Float64, Index
 from geosoc.core.errors import counted
 from geosoc.core.feedback import caveat
-from geosoc.core.questions import Question, asking
+from geosoc.core.questions import Answer, Question, asking
 from geosoc.core.reasons import Reason, ReasonCode
 from geosoc.core.target import FRACTIONS, SOC, Target
 from geosoc.options.samples import SampleOptions
@@ -40,6 +40,7 @@ from geosoc.samples.rock import soil_depth_question
 from geosoc.samples.row_declarations import row_units
 from geosoc.samples.row_units import ORGANIC_MATTER
 from geosoc.samples.sites import Sites, question_sites, same_place, with_suspected
+from geosoc.samples.split_columns import split_question
 from geosoc.samples.stone_doubts import other_stones_question, possible_stones, stones_question
 from geosoc.samples.survey import FOR_THE_MODEL
 from geosoc.samples.values import TargetValues
@@ -131,6 +132,16 @@ class Evidence:
                 )
                 self._ask(confirmable("left-out", finding, "Leave them out.", stake=rows.mean()))
         self._question_misplaced()
+        for each in dict.fromkeys((profiles.cores, table)):
+            if each.set_aside:
+                finding = (
+                    f"{each.name} has {counted(each.set_aside, 'row')} that are hidden, filtered "
+                    "out or struck through. geosoc reads every row."
+                )
+                delete = Answer(
+                    "They are rejected. Delete them, or copy the others to a new sheet."
+                )
+                self._ask(confirmable("hidden", finding, "They count.", delete, code="hidden-rows"))
         return is_open
 
     def _question_misplaced(self) -> None:
@@ -229,6 +240,15 @@ class Evidence:
         if odd.any():
             table, core = profiles.layers.take(rows), numbered(profiles.core[rows])
             self._ask(row_doubts.slip_question(table, self.given.name, odd, values, weights, core))
+
+    def question_split_columns(self, names: Sequence[str]) -> None:
+        """Ask about an unused column that fills the blanks of one of these columns."""
+        rows = np.flatnonzero(self.profiles.depths.problems == "")
+        for name in names:
+            table, column, at = self.profiles.by_layer(name)
+            if (is_blank := table.missing(column)[at[rows]]).any():
+                unused = [one for one in self._unused(rows) if one.name not in self.roles]
+                self._ask(split_question(column, is_blank, unused))
 
     def question_stones(self, rows: Index, stones: Factor) -> None:
         """Ask about the unused columns of these layers, if a stock may lack stones."""

@@ -28,6 +28,7 @@ _LENGTH = re.compile(
     r"[ _]?(?:(cm|mm|m|in)(?:ch(?:es)?)?(?![a-z]|-?\d)|(?![.,]?\d|[ _]?[a-zμ°%](?![a-z])))"
 )
 _PER_DEPTH = re.compile(r"(?:ha|m.?2|acre)(?:.?-1)?\W*(?:/|per\b)\W*(cm|mm|m|in|inch)\b(?!.?\d)")
+_AMOUNT = re.compile(r"(?:[(\[]\s*|_)(k?g|grams?|cm3|ml)\s*[)\]]?$")
 _MOIST = {
     "dry-matter": "its dry matter",
     "water": "its water, as a share of the moist mass",
@@ -99,6 +100,12 @@ def _basis_question(
         word, text = "density", "It is moist, and a column has its water."
         choices.append(Answer(text, blanks={"water_content": "COLUMN"}))
     else:
+        if amount := _AMOUNT.search(plain):
+            finding = (
+                f"'{header}' is named like an amount in {amount[1]}, and not like a share. Divide "
+                "it by the mass or the volume of the whole sample."
+            )
+            return confirmable(word, finding, "It is a share already.", code="basis")
         if not declarations.stated_basis(header):
             return None  # The reader of stones asks about these.
         basis = "all stones over 2 mm, in the whole soil"

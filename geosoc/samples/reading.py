@@ -218,6 +218,9 @@ class _Reader:
             profiles, read, self.given_target, self.roles, self._ignored, options, total
         )
         unit_is_open, structure = evidence.question_cells(problems), None
+        evidence.question_split_columns(
+            [self.given_target.name, *density.columns[:1], *stones.columns[:1]]
+        )
         if sites and (used := np.flatnonzero(measured & (core >= 0))).size:
             structure = evidence.question_structure(sites, cores, used, self.purpose)
             evidence.question_slips(used)

@@ -1,6 +1,7 @@
 """Logarithms, filled-in means and design weights are asked about. Measurements are not."""
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from odc.geo.geobox import GeoBox
@@ -110,3 +111,35 @@ def test_many_swapped_coordinates_are_asked_about():
         swapped = table.copy()
         swapped.loc[: count - 1, ["lon", "lat"]] = table[["lat", "lon"]][:count].to_numpy()
         assert [*questions(swapped, stack=memory_stack(grid))] == codes
+
+
+@pytest.mark.parametrize("split", ["soc", "bd"])
+def test_a_quantity_in_two_columns_is_asked_about(split):
+    table = survey().assign(bd=np.random.default_rng(1).uniform(1, 1.5, 200).round(2))
+    stock, is_other = {"stock": True, "depth": "0-30", "bulk_density": "bd"}, table.origen == "dos"
+    gaps = table.assign(**{split: table[split].mask(is_other)})
+    assert "split-column" not in questions(gaps.assign(ph=table["bd"] * 5), **stock)
+    two = gaps.assign(zweite=table[split].where(is_other))
+    assert "split-column" in questions(two, **stock)
+    assert "split-column" not in questions(two, ignore_column="zweite", **stock)
+
+
+@pytest.mark.parametrize("how", ["hidden", "struck through", "plain"])
+def test_rows_that_a_workbook_sets_aside_are_asked_about(tmp_path, how):
+    survey().to_excel(file := tmp_path / "soc.xlsx", index=False)
+    book = openpyxl.load_workbook(file)
+    for number in (5, 6, 7, 300):
+        book.active.row_dimensions[number].hidden = how == "hidden"
+        book.active.cell(number, 1).font = openpyxl.styles.Font(strike=how == "struck through")
+    book.save(file)
+    assert ["has 3 rows" in one.text for one in questions(file).values()] == [True] * (
+        how != "plain"
+    )
+    assert len(read(file, confirm="hidden")) == 200
+
+
+@pytest.mark.parametrize(("header", "asked"), [("Stein (g)", True), ("Stein (g/100 g)", False)])
+def test_stones_in_grams_are_asked_about(header, asked):
+    table = survey().assign(**{header: np.random.default_rng(1).uniform(0, 40, 200).round(1)})
+    stock = {"stock": True, "depth": "0-30", "bulk_density": 1.3, "coarse_basis": "weight"}
+    assert ("basis" in questions(table, coarse_fragments=header, **stock)) == asked

@@ -5,6 +5,7 @@ import pytest
 from scipy.ndimage import gaussian_filter
 from scipy.stats import circmean
 
+from geosoc import GeosocError
 from tests.asked import answered, questions
 from tests.support import layer_of, utm_grid, write_raster
 
@@ -60,3 +61,18 @@ def test_no_real_raster_of_another_quantity_is_asked_about(data):
         if "layer-directions" in [one.code for one in questions(layer=file, resolution=1234)]
     }
     assert len(files) > 50 and not asked
+
+
+@pytest.mark.parametrize("role", ["layer", "dem"])
+def test_integers_that_have_overflowed_are_refused(tmp_path, role):
+    heights = (40_000 * (RELIEF - RELIEF.min()) / np.ptp(RELIEF)).astype("uint16")
+    with pytest.raises(GeosocError, match="overflowed"):
+        questions(
+            **{role: write_raster(tmp_path / "a.tif", heights.view("int16"))}, scale={"*": 0.01}
+        )
+
+
+def test_fill_at_both_ends_of_a_type_is_no_overflow(tmp_path):
+    values = np.select([RELIEF > 0.1, RELIEF > 0.08], [32767, -32768], 1000 + 999 * RELIEF)
+    [question] = questions(layer=write_raster(tmp_path / "a.tif", values.astype("int16")))
+    assert question.code == "fill"

@@ -11,7 +11,7 @@ import numpy as np
 from affine import Affine
 from odc.geo.geobox import GeoBox
 
-from geosoc.commands.build_stack.angles import directions_question
+from geosoc.commands.build_stack.angles import directions_question, may_overflow, refuse_overflow
 from geosoc.commands.build_stack.codes import codes_in, codes_question, may_be_codes
 from geosoc.commands.build_stack.options import BuildStackOptions
 from geosoc.commands.build_stack.seams import seam_question
@@ -100,8 +100,10 @@ class Doubts:
         options, windows = self.options, list[Float32]()
         is_open = may_be_codes(layer, [*options.unit, *options.scale, *options.offset])
         may_turn = self._may_be_directions(layer)
-        look = windows.extend if is_open or may_turn else None
+        look = windows.extend if is_open or may_turn or may_overflow(layer) else None
         suspects = layer.suspects(self._grid_for(layer), look)
+        if windows and may_overflow(layer):
+            refuse_overflow(layer, windows)
         if windows and may_turn and (question := directions_question(layer, windows)):
             return suspects, question
         codes = codes_in(windows, layer.conventional) if windows and is_open else []

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from geosoc.core.errors import GeosocError
 from geosoc.io.tables.cells import tidy
@@ -36,6 +36,7 @@ _SIGNATURES: dict[bytes | tuple[bytes, ...], str] = {
     b"\x1f\x8b": "a compressed file, such as .gz or R's .rds",
     (b"<?xml", b"\xef\xbb\xbf<?xml", b"<!DOCTYPE", b"<html"): "an XML or HTML document",
 }
+_HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row(?=[^>]* hidden="(?:1|true)")[^>]* r="(\d+)"')
 
 
 def read_text(path: Path) -> str:
@@ -126,7 +127,14 @@ def _refuse_open_quotes(rows: list[Row], separator: str, path: Path) -> None:
                 )
 
 
-def workbook_rows(path: Path) -> dict[str, list[Row]]:
+class Sheet(NamedTuple):
+    """A sheet's rows, and the number of filled ones that are hidden or struck through."""
+
+    rows: list[Row]
+    set_aside: int
+
+
+def workbook_rows(path: Path) -> dict[str, Sheet]:
     """The rows of each sheet of an Excel workbook."""
     try:
         return _xls_rows(path) if path.suffix.lower() == ".xls" else _xlsx_rows(path)
@@ -136,7 +144,7 @@ def workbook_rows(path: Path) -> dict[str, list[Row]]:
         ) from None
 
 
-def _xlsx_rows(path: Path) -> dict[str, list[Row]]:
+def _xlsx_rows(path: Path) -> dict[str, Sheet]:
     import openpyxl
 
     sheets = {}
@@ -144,13 +152,19 @@ def _xlsx_rows(path: Path) -> dict[str, list[Row]]:
         for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
             # Some programs record a wrong size, which would cut rows off.
             sheet.reset_dimensions()
-            sheets[sheet.title] = _even(
-                [[_shown(cell.value, cell.number_format) for cell in row] for row in sheet.rows]
-            )
+            # A sheet that is opened only for reading does not give its rows' attributes.
+            with sheet._get_source() as xml:
+                tags = _HIDDEN_ROW.findall(xml.read())
+            hidden, rows, set_aside = {int(number) for number in tags}, [], 0
+            for number, row in enumerate(sheet.rows, 1):
+                rows.append([_shown(cell.value, cell.number_format) for cell in row])
+                if filled := [cell for cell in row if cell.value is not None]:
+                    set_aside += bool(number in hidden or filled[0].font.strike)
+            sheets[sheet.title] = Sheet(_even(rows), set_aside)
     return sheets
 
 
-def _xls_rows(path: Path) -> dict[str, list[Row]]:
+def _xls_rows(path: Path) -> dict[str, Sheet]:
     import xlrd
 
     book = xlrd.open_workbook(path, formatting_info=True, logfile=io.StringIO())
@@ -162,7 +176,12 @@ def _xls_rows(path: Path) -> dict[str, list[Row]]:
         is_error = cell.ctype == xlrd.XL_CELL_ERROR
         return "" if is_error else _shown(cell.value, formats[cell.xf_index])
 
-    return {s.name: [list(map(shown, row)) for row in s.get_rows()] for s in book.sheets()}
+    def read(sheet: Any) -> Sheet:
+        rows = [list(map(shown, row)) for row in sheet.get_rows()]
+        hidden = (at for at, row in sheet.rowinfo_map.items() if row.hidden and at < len(rows))
+        return Sheet(rows, sum(any(cell != "" for cell in rows[at]) for at in hidden))
+
+    return {sheet.name: read(sheet) for sheet in book.sheets()}
 
 
 def _even(rows: list[Row]) -> list[Row]:

@@ -101,8 +101,10 @@ def _read_sheets(path: Path, suits: Callable[[Table], bool] | None) -> dict[str,
         return _read_layers(path)
     if suffix in _WORKBOOKS:
         return {
-            sheet: _from_rows(rows, f"{path.name} (sheet '{sheet}')", None, suits)
-            for sheet, rows in workbook_rows(path).items()
+            sheet: replace(
+                _from_rows(rows, f"{path.name} (sheet '{sheet}')", None, suits), set_aside=count
+            )
+            for sheet, (rows, count) in workbook_rows(path).items()
         }
     rows, separator = delimited_rows(path)
     table = _from_rows(rows, path.name, separator, suits)

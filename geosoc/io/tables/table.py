@@ -61,6 +61,8 @@ class Table:
         Names that head several columns with different content.
     is_unicode
         False for a text file that is neither UTF-8 nor UTF-16, whose letters may be misread.
+    set_aside
+        The number of a sheet's rows that are hidden or struck through. They are read like the rest.
     placed_by
         The name of another table whose coordinates have been joined to this one.
     """
@@ -73,6 +75,7 @@ class Table:
     units: dict[str, str] = field(default_factory=dict)
     repeated: frozenset[str] = frozenset()
     is_unicode: bool = True
+    set_aside: int = 0
     placed_by: str = ""
 
     def __len__(self) -> int:
