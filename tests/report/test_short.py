@@ -70,6 +70,7 @@ def test_the_first_page_gives_the_total_its_map_its_error_and_what_it_rests_on(j
     assert f"typical error (RMSE) over the land{number(error)} t/ha" in words(page, ".key div")
     assert "bulk densities that were not measured" in page.select_one("main > section").text
     assert [title.split(" ", 1)[1] for title in words(page, "h2")] == [
+        "Where the map is uncertain",
         "Probabilities",
         "Other properties and depths",
         "What qualifies the answer",
@@ -136,7 +137,7 @@ def test_the_word_document_says_what_the_page_says(job):
     titles = [text for style, text in styled if style == "Heading 1"]
     assert titles == [title.split(" ", 1)[1] for title in words(page, "h2")]
     assert set(words(page, "section li")) <= {text for _, text in styled}
-    assert len(document.inline_shapes) == len(page("img")) == 3
+    assert len(document.inline_shapes) == len(page("img")) == 4
 
 
 def test_a_document_alone_is_written_again_until_it_is_edited(job, tmp_path):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import rasterio
 from scipy.ndimage import gaussian_filter
 from scipy.stats import circmean
 
@@ -66,10 +67,12 @@ def test_no_real_raster_of_another_quantity_is_asked_about(data):
 @pytest.mark.parametrize("role", ["layer", "dem"])
 def test_integers_that_have_overflowed_are_refused(tmp_path, role):
     heights = (40_000 * (RELIEF - RELIEF.min()) / np.ptp(RELIEF)).astype("uint16")
+    with rasterio.open(
+        file := write_raster(tmp_path / "a.tif", heights.view("int16")), "r+"
+    ) as tif:
+        tif.scales = [0.01]
     with pytest.raises(GeosocError, match="overflowed"):
-        questions(
-            **{role: write_raster(tmp_path / "a.tif", heights.view("int16"))}, scale={"*": 0.01}
-        )
+        questions(**{role: file})
 
 
 def test_fill_at_both_ends_of_a_type_is_no_overflow(tmp_path):
