@@ -3,13 +3,16 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from matplotlib import font_manager
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image, ImageDraw, ImageFont, ImageOps, PngImagePlugin
 
 from geosoc.core.errors import GeosocError
@@ -17,12 +20,12 @@ from geosoc.core.feedback import track
 from geosoc.core.version import __version__
 from geosoc.io.outputs import file_stem
 from geosoc.present.document import Picture, Section, pictures
-from geosoc.present.figures import save_figure
 from geosoc.present.html import templates
 
 #: A larger figure goes into the page as WebP, so that a report stays small enough to mail.
 _LARGEST_PNG = 100_000
 _LARGEST_SHOWN = (1800, 12_000)
+_COMPRESSING_THREADS = 2
 _LABEL_HEIGHT = 24
 
 
@@ -50,11 +53,13 @@ def save_figures(
     """Draw each picture once, into a file that is named by its number in the report or annex."""
     stems = {picture: f"{number:02}" for number, picture in enumerate(pictures(annex), 1)}
     stems |= {picture: f"main_{number}" for number, picture in enumerate(pictures(short), 1)}
-    saved = {}
-    for picture in track(list(stems), "Drawing figures"):
-        name = f"{stems[picture]}_{file_stem(picture.name).replace(' ', '_')}.png"
-        saved[picture] = _saved(picture, folder / name, label)
-    return saved
+    saving: dict[Picture, Future[SavedFigure]] = {}
+    # Matplotlib holds Python's lock, but compressing does not. So that goes on beside the drawing.
+    with ThreadPoolExecutor(_COMPRESSING_THREADS) as pool:
+        for picture in track(list(stems), "Drawing figures"):
+            name = f"{stems[picture]}_{file_stem(picture.name).replace(' ', '_')}.png"
+            saving[picture] = pool.submit(_saved, _drawn(picture), folder / name, label)
+    return {picture: future.result() for picture, future in saving.items()}
 
 
 def write_page(
@@ -85,18 +90,9 @@ def write_page(
     path.write_text(html, encoding="utf-8", errors="replace")
 
 
-def _saved(picture: Picture, path: Path, label: str) -> SavedFigure:
-    data, form = _drawn(picture), "png"
-    try:
-        image = Image.open(io.BytesIO(data)).convert("RGB")
-    except OSError:
-        raise GeosocError(f"'{picture.source}' is not a whole picture. Make it again.") from None
-    if label:
-        mark = PngImagePlugin.PngInfo()
-        mark.add_text("Software", "Made by geosoc")
-        _labelled(image, label).save(path, dpi=(130, 130), compress_level=2, pnginfo=mark)
-    else:
-        path.write_bytes(data)
+def _saved(image: Image.Image, path: Path, label: str) -> SavedFigure:
+    data, form = _png(image), "png"
+    path.write_bytes(_png(_labelled(image, label)) if label else data)
     if len(data) > _LARGEST_PNG:
         image.thumbnail(_LARGEST_SHOWN)
         image.save(smaller := io.BytesIO(), form := "webp", quality=88, method=2)
@@ -105,11 +101,22 @@ def _saved(picture: Picture, path: Path, label: str) -> SavedFigure:
     return SavedFigure(path, address, image.size)
 
 
-def _drawn(picture: Picture) -> bytes:
-    if isinstance(picture.source, Path):
-        return picture.source.read_bytes()
-    save_figure(picture.source(), drawn := io.BytesIO())
-    return drawn.getvalue()
+def _drawn(picture: Picture) -> Image.Image:
+    if not isinstance(picture.source, Path):
+        (canvas := FigureCanvasAgg(picture.source())).draw()
+        return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    try:
+        with Image.open(picture.source) as image:
+            return image.convert("RGB")
+    except OSError:
+        raise GeosocError(f"'{picture.source}' is not a whole picture. Make it again.") from None
+
+
+def _png(image: Image.Image) -> bytes:
+    mark = PngImagePlugin.PngInfo()
+    mark.add_text("Software", "Made by geosoc")
+    image.save(data := io.BytesIO(), "png", dpi=(130, 130), compress_level=3, pnginfo=mark)
+    return data.getvalue()
 
 
 def _labelled(image: Image.Image, label: str) -> Image.Image:

@@ -155,7 +155,7 @@ def _xlsx_rows(path: Path) -> dict[str, Sheet]:
             # A sheet that is opened only for reading does not give its rows' attributes.
             with sheet._get_source() as xml:
                 tags = _HIDDEN_ROW.findall(xml.read())
-            hidden, rows, set_aside = {int(number) for number in tags}, [], 0
+            hidden, rows, set_aside = {int(number) for number in tags}, list[Row](), 0
             for number, row in enumerate(sheet.rows, 1):
                 rows.append([_shown(cell.value, cell.number_format) for cell in row])
                 if filled := [cell for cell in row if cell.value is not None]:
@@ -177,7 +177,7 @@ def _xls_rows(path: Path) -> dict[str, Sheet]:
         return "" if is_error else _shown(cell.value, formats[cell.xf_index])
 
     def read(sheet: Any) -> Sheet:
-        rows = [list(map(shown, row)) for row in sheet.get_rows()]
+        rows: list[Row] = [list(map(shown, row)) for row in sheet.get_rows()]
         hidden = (at for at, row in sheet.rowinfo_map.items() if row.hidden and at < len(rows))
         return Sheet(rows, sum(any(cell != "" for cell in rows[at]) for at in hidden))
 
