@@ -62,6 +62,7 @@ def extended(tmp_path_factory):
     return run
 
 
+@pytest.mark.slow
 def test_it_is_a_step_of_a_project_and_a_section_of_its_report(extended):
     assert "Pixels that equal 'least' are not counted." in extended.project.stderr
     stored = json.loads((extended.home / "results/counts/counts.json").read_bytes())

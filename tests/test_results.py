@@ -107,6 +107,7 @@ def test_a_caveat_of_a_version_without_codes_keeps_its_depth():
     )
 
 
+@pytest.mark.slow
 def test_the_terminal_a_notebook_and_the_report_show_the_same_tables(copy):  # noqa: F811
     model, stack = geosoc.load_model(copy / "soc.geosoc"), copy / "stack.zarr"
     sites = model.training[["longitude", "latitude"]].assign(soc=model.training["observed"])

@@ -91,6 +91,7 @@ def fit_awkward_tables(count):
         ).all()
 
 
+@pytest.mark.slow
 def test_no_table_crashes_or_hangs_the_interpreter():
     code = "from tests.forms.test_cubist import fit_awkward_tables as fit; fit(100)"
     root = Path(__file__).parents[2]

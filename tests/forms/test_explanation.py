@@ -127,6 +127,7 @@ def estimated():
     return form, bands, lambda rows, **more: explain(form, rows, bands, 5, references, **more)
 
 
+@pytest.mark.slow
 def test_an_estimate_adds_up_and_is_near_the_values_over_all_training_rows(estimated):
     form, bands, estimate = estimated
     rows = ROWS[:, :30]

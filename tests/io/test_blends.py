@@ -64,6 +64,7 @@ def smeared(folder, holes="lakes", fill=-9999, **how):
         ("lakes", 0, {"tag": 0}),
     ],
 )
+@pytest.mark.slow
 def test_the_first_answer_takes_out_the_blends(tmp_path, cli, holes, fill, how):
     file = smeared(tmp_path, holes, fill, **how)
     [question] = questions(layer=file)

@@ -51,6 +51,7 @@ def test_one_crs_throughout_needs_no_word(tmp_path):
 
 
 @pytest.mark.parametrize(("own", "theirs"), [(BRITISH, 27700), (27700, BRITISH), (27700, 27700)])
+@pytest.mark.slow
 def test_the_grid_a_region_polygons_and_masks(tmp_path, own, theirs):
     (file, grid), (other, _) = eastings(tmp_path, own), eastings(tmp_path, theirs, name="other")
     shapes = gpd.GeoDataFrame({"rock": ["a"]}, geometry=[grid.extent.geom], crs=theirs)

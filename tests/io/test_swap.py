@@ -60,6 +60,7 @@ def kill(home, kind, renames):
 
 @pytest.mark.parametrize("kind", ["files", "folder"])
 @pytest.mark.parametrize("earlier", [OLD, {}])
+@pytest.mark.slow
 def test_after_a_kill_at_any_rename_the_next_run_undoes_the_swap(tmp_path, kind, earlier):
     for renames in range(99):
         home = tmp_path / str(renames)

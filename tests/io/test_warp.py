@@ -106,6 +106,7 @@ def test_positions_hold_where_a_projection_breaks(place):
 
 @pytest.mark.parametrize("method", ["bilinear", "average"])
 @pytest.mark.parametrize("place", BREAKS)
+@pytest.mark.slow
 def test_no_value_comes_from_across_a_break(place, method, monkeypatch):
     def field(grid, down=0, right=0):
         rows, cols = np.indices(grid.shape.yx)

@@ -132,6 +132,7 @@ def degrees_across_the_date_line(land):
     "change",
     [skewed, peat, zeros, many_classes, more_layers_than_samples, degrees_across_the_date_line],
 )
+@pytest.mark.slow
 def test_unusual_surveys_give_a_useful_map_and_honest_bounds(change):
     land = Landscape(seed=1)
     change(land)

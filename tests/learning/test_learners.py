@@ -43,6 +43,7 @@ def test_mlr_is_ordinary_least_squares(land, samples):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_every_learner_has_skill_and_intervals_that_survive_its_file(name, land, samples, tmp_path):
     model = land.train(samples, tmp_path / "m.geosoc", model=name, param=FEW.get(name))
     pixels, truth = land.columns(model), land.soc.ravel()

@@ -108,6 +108,7 @@ def test_only_the_columns_that_were_used_are_shared(land, samples, tmp_path):
     assert "holds the samples' locations" in model.summary()
 
 
+@pytest.mark.slow
 def test_predicting_imports_no_learning_library(saved):
     script = (
         "import sys, geosoc\n"

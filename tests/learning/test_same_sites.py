@@ -174,6 +174,7 @@ def test_predict_does_not_score_them_as_held_out(home, case):
 
 
 @MOVED
+@pytest.mark.slow
 def test_estimate_does_not_take_the_fit_for_the_map_s_error(home, case):
     folder, model, _ = home
     table, land = survey(RETURNED[case][1]), polygons(land=GRID.extent.geom)

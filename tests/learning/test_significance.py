@@ -92,6 +92,7 @@ def test_a_summary_of_an_earlier_release_claims_no_test():
         pytest.param("auto", 200, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_at_most_one_in_twenty_shuffles_of_25_cores_has_skill(learner, shuffles):
     found = 0
     for seed in range(shuffles):

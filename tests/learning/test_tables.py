@@ -57,6 +57,7 @@ def test_a_linear_model_is_least_squares_on_the_columns(table, linear, located, 
     assert model.facts.holds_sample_locations == located
 
 
+@pytest.mark.slow
 def test_a_model_without_coordinates_serves_every_command(land, table, saved, cli, tmp_path):
     bare, model = tmp_path / "bare.csv", tmp_path / "soc.geosoc"
     table.drop(columns=["x", "y"]).to_csv(bare, index=False)

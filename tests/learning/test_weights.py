@@ -97,6 +97,7 @@ def test_weightings_are_compared_by_their_likelihood():
 
 
 @pytest.mark.parametrize("learner", ["auto", "mlr", "pls", "cubist", "rf", "gb", "xgboost", "svr"])
+@pytest.mark.slow
 def test_every_learner_all_but_ignores_useless_samples(learner):
     table = simulated(120).assign(sd=np.repeat([0, 30.0], 60))
     table.loc[60:, "soc"] = np.random.default_rng(0).uniform(1, 30, 60)

@@ -133,6 +133,7 @@ def forms_with(evidence, *arguments):
 
 
 @pytest.mark.parametrize("change", OWN.values(), ids=OWN)
+@pytest.mark.slow
 def test_own_pixels_serve_with_or_without_tags(home, model, tmp_path, change, evidence):
     soc = array(home / "soc.tif")
     for given in forms_with(evidence, change(soc), soc.attrs, tmp_path):
@@ -141,6 +142,7 @@ def test_own_pixels_serve_with_or_without_tags(home, model, tmp_path, change, ev
 
 
 @pytest.mark.parametrize("change", CHANGED.values(), ids=CHANGED)
+@pytest.mark.slow
 def test_other_pixels_are_refused_with_or_without_tags(home, model, tmp_path, change, evidence):
     soc = array(home / "soc.tif")
     for given in forms(change(soc, home), soc.attrs, tmp_path):

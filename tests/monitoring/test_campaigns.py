@@ -58,6 +58,7 @@ def question_of(*tables, **options):
 
 @few
 @given(SEEDS, DESIGNS, st.booleans())
+@pytest.mark.slow
 def test_the_same_soil_has_not_changed_whatever_is_blank(seed, design, has_replicates):
     random, cores = np.random.default_rng(seed), soil(seed)
     if has_replicates:
@@ -79,6 +80,7 @@ def test_the_same_soil_has_not_changed_whatever_is_blank(seed, design, has_repli
 
 @few
 @given(SEEDS, DESIGNS, st.sampled_from(["0-30", "0-20", "10-30"]))
+@pytest.mark.slow
 def test_without_a_change_of_density_equal_mass_is_fixed_depth(seed, design, depth):
     before = soil(seed)
     found = region(design, before, before.assign(soc=before.soc * 1.1), depth=depth)
@@ -87,6 +89,7 @@ def test_without_a_change_of_density_equal_mass_is_fixed_depth(seed, design, dep
 
 @few
 @given(SEEDS, DESIGNS, st.sampled_from([0.92, 1.08]), st.sampled_from([(10, 30, 50), (10, 30)]))
+@pytest.mark.slow
 def test_compaction_alone_is_no_change(seed, design, factor, bottoms):
     before = soil(seed, bottoms=bottoms)
     found = region(design, before, soil(seed, bottoms=bottoms, packing=factor))
@@ -129,6 +132,7 @@ def test_swapping_turns_the_sign_and_shuffling_or_repeating_changes_nothing(seed
 
 @few
 @given(SEEDS, DESIGNS, st.sampled_from(["0-30", "0-20"]))
+@pytest.mark.slow
 def test_the_first_campaign_s_mean_is_that_of_estimate(seed, design, depth):
     before = soil(seed)
     found = compared(design, before, soil(seed, packing=1.05)[:-9], depth=depth).campaigns

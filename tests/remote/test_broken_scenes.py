@@ -40,6 +40,7 @@ def spoil(server, folder, band, change):
     ],
     ids=["absent", "a page", "half a header", "cut short"],
 )
+@pytest.mark.slow
 def test_a_broken_file_costs_its_whole_scene(server, world, tmp_path, caplog, band, change):
     spoil(server, tmp_path, band, change)
     stack = fetched(tmp_path)

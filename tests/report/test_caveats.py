@@ -62,6 +62,7 @@ def stocks(results, tmp_path_factory):
 
 
 @pytest.mark.parametrize("words", ["taken to end on rock", "Bulk density is filled"])
+@pytest.mark.slow
 def test_a_stock_s_assumptions_stand_beside_its_total(results, stocks, words):
     places = places_of(words, sections_of(results, stocks))
     assert places == ["opening", "All models", f"Totals of the region, of {STOCK}"]
@@ -125,6 +126,7 @@ def test_a_total_gives_its_share_outside_applicability_and_may_lack_an_interval(
         ("zonal/zonal", "totals", ["Means by zone: z"]),
     ],
 )
+@pytest.mark.slow
 def test_a_run_s_caveat_stands_beside_what_it_is_about(copy, output, about, places):
     add_caveat(Manifest.beside(copy / output), about)
     assert places_of("Mind this.", sections_of(copy)) == places

@@ -57,6 +57,7 @@ def test_soil_richer_than_any_that_was_measured_is_not_checked():
 
 
 @pytest.mark.parametrize("measured", [0, 40])
+@pytest.mark.slow
 def test_intervals_hold_the_true_stock_of_simulated_surveys(measured):
     """Each survey's densities lie off the function by a factor of its own, and scatter."""
     random, scores = np.random.default_rng(0), []

@@ -47,6 +47,7 @@ def days(pattern):
         ("no", np.arange(60), 60 + np.arange(60)),
     ],
 )
+@pytest.mark.slow
 def test_two_campaigns_or_depths_under_any_header(column, first, second, named):
     table = twice(first, second, column, moved=4e-5).drop(columns=[] if named else "site")
     [code] = questions(table)

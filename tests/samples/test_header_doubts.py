@@ -31,6 +31,7 @@ def renamed(column, header):
         ("named-depth", "stones", "stones_0-100cm (vol %)"),
     ],
 )
+@pytest.mark.slow
 def test_a_name_that_says_more_is_asked_about(code, column, headers):
     for header in headers.split(";"):
         table, options = renamed(column, header)

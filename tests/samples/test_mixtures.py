@@ -91,6 +91,7 @@ def test_columns_that_describe_the_sites_stop_nothing(topsoil, columns):
         ("status", "baseline", "resampled"),
     ],
 )
+@pytest.mark.slow
 def test_two_campaigns_are_refused_in_every_layout(topsoil, profiles, column, first, second):
     def twice(table):
         later = table.assign(soc=table.soc + 1, **{column: second})

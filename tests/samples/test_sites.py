@@ -132,6 +132,7 @@ def rounded(table, random):
     st.sampled_from([(1, 0), (3, 0), (3, 3)]),
     st.booleans(),
 )
+@pytest.mark.slow
 def test_a_harmless_change_gives_the_same_result_or_a_question(seed, change, layout, is_named):
     random, cores = np.random.default_rng(seed), cored(seed, *layout, count=30)
     cores["note"] = random.choice(["wet", "dry", "stony"], 30).repeat(layout[0])

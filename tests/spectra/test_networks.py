@@ -85,6 +85,7 @@ def test_a_network_stops_when_its_run_is_abandoned():
         Compute(2).run(task, [True, False], "Fitting")
 
 
+@pytest.mark.slow
 def test_a_hybrid_is_stored_and_explained(tmp_path):
     frame, path = library(100, rain=1.0), tmp_path / "hybrid.geosoc"
     model = train_spectra(frame, path, model="cnn-xgboost", covariates="rain", **BRIEF)
