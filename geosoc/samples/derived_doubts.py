@@ -95,7 +95,8 @@ def _are_filled_in(own: Float64, others: Float64) -> bool:
     Two values of a normal distribution that is rounded to steps of h tie with probability
     h / (2 √π σ). If there is only one value, its count is set against n h / (√(2π) σ).
     """
-    if min(len(own), len(others)) < _FEWEST_ROWS:
+    # Among only a few different values, no tie stands out.
+    if min(len(own), len(np.unique(others))) < _FEWEST_ROWS:
         return False
     low, high = np.quantile(others, [0.1, 0.9])
     distinct, counts = np.unique(own, return_counts=True)
