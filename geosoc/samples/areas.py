@@ -123,9 +123,12 @@ def question_areas(
             if table.is_numeric(name):
                 numbers[name] = table.numbers(name)[rows[cores]]
             labels += [] if stratum else [name]
+    asked = set()
     for name, label in product(numbers, labels):
+        if name == label or name in asked:
+            continue
         strata = pd.Series(profiles.keys(label)[cores]).replace("", None)
-        if name == label or (shares := _area_shares(numbers[name], strata)) is None:
+        if (shares := _area_shares(numbers[name], strata)) is None:
             continue
         own, means = strata.value_counts(normalize=True), pd.Series(values).groupby(strata).mean()
         shifted = float(max((one - own).abs().sum() / 2 for one in shares))
@@ -145,7 +148,7 @@ def question_areas(
                 answer("They are neither.", ignore_column=name),
             )
             ask(Question("stratum-area", text, choices, shifted))
-            numbers[name] = np.zeros(len(cores))  # One question is enough for a column.
+            asked.add(name)
 
 
 def _area_shares(numbers: Float64, strata: pd.Series) -> list[pd.Series] | None:

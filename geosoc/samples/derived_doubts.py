@@ -36,10 +36,9 @@ def transformed_question(name: str, written: Float64, columns: Sequence[Column])
         own, other = written[both], numbers[both]
         if min(len(np.unique(own)), len(np.unique(other))) < _FEWEST_ROWS:
             continue
+        straight = 1 - np.corrcoef(own, other)[0, 1] ** 2
         for words, transform in _TRANSFORMS.items():
-            curved, straight = (
-                1 - np.corrcoef(own, x)[0, 1] ** 2 for x in (transform(other), other)
-            )
+            curved = 1 - np.corrcoef(own, transform(other))[0, 1] ** 2
             if curved < min(straight / 100, 1e-3) and straight > 1e-3:
                 finding = f"'{name}' follows the {words} of '{column.name}'."
                 original = correction(f"'{column.name}' was measured.", target=column.name)
@@ -95,12 +94,14 @@ def _are_filled_in(own: Float64, others: Float64) -> bool:
     Two values of a normal distribution that is rounded to steps of h tie with probability
     h / (2 √π σ). If there is only one value, its count is set against n h / (√(2π) σ).
     """
+    distinct, counts = np.unique(own, return_counts=True)
+    if len(own) < max(_FEWEST_ROWS, 4 * len(distinct)):
+        return False
     # Among only a few different values, no tie stands out.
-    if min(len(own), len(np.unique(others))) < _FEWEST_ROWS:
+    if len(np.unique(others)) < _FEWEST_ROWS:
         return False
     low, high = np.quantile(others, [0.1, 0.9])
-    distinct, counts = np.unique(own, return_counts=True)
-    if not low < np.median(own) < high or len(own) < 4 * len(distinct):
+    if not low < np.median(own) < high:
         return False
     if len(distinct) == 1:
         # A laboratory that gives two significant digits rounds large values more coarsely.
